@@ -1,0 +1,89 @@
+"""ALI's CIFAR-10 networks (Dumoulin et al., 2017) as the encoder and decoder of a VAE."""
+
+import math
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig
+from gvae_cli.core.layers import Grid
+
+# (kernel, stride, channels) of each convolution; none is padded. The encoder's last two layers and the
+# decoder's first have a single pixel on one side, so they are written as the linear layers that they are.
+ENCODER = ((5, 1, 32), (4, 2, 64), (4, 1, 128), (4, 2, 256))
+DECODER = ((4, 2, 128), (4, 1, 64), (4, 2, 32), (5, 1, 32), (1, 1, 32))
+
+
+class AliConfig(SimpleConfig):
+    init_std: PositiveFloat = 0.03
+    """The deviation of the starting weights."""
+    start_logvar: float = -3.0
+
+
+class AliVae(SimpleBackbone):
+    """ALI's CIFAR-10 networks as a VAE; images are resized to 32x32."""
+
+    config_class = AliConfig
+    image_size = (32, 32)
+
+    def __init__(self, config: AliConfig, data: DataSpec, latent_dim: int) -> None:
+        super().__init__(config, data, latent_dim)
+        self.encoder = nn.Sequential(
+            stack(nn.Conv2d, data.shape[0], ENCODER),
+            nn.Flatten(),
+            *(nn.Linear(256 * 4 * 4, 512, bias=False), *activation(nn.BatchNorm1d, 512)),
+            *(nn.Linear(512, 512, bias=False), *activation(nn.BatchNorm1d, 512)),
+            GaussianHead(512, latent_dim, config.start_logvar),
+        )
+        self.decoder = nn.Sequential(
+            *(nn.Linear(latent_dim, 256 * 4 * 4, bias=False), Grid(4, 4), *activation(nn.BatchNorm2d, 256)),
+            stack(nn.ConvTranspose2d, 256, DECODER),
+            nn.Conv2d(DECODER[-1][2], data.shape[0], 1, bias=False),
+            PixelBias(data.shape),
+        )
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+                nn.init.normal_(layer.weight, std=config.init_std)
+
+    def start_from(self, examples: Tensor) -> None:
+        """The output bias starts at the logit of the mean image."""
+        for layer in self.modules():
+            if isinstance(layer, PixelBias):
+                layer.bias.data.copy_(examples.mean(0).logit(eps=0.01))
+
+    @classmethod
+    def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        if recipe == "fast":
+            return {}
+        return {"init_std": 0.01, "start_logvar": 0, "likelihood": "gaussian", "sigma": math.sqrt(0.5)}
+
+    @classmethod
+    def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        if recipe == "paper":
+            return {"train": {"epochs": 6475, "batch_size": 100, "lr": 1e-4, "betas": (0.5, 0.999)}}
+        return {"train": {"steps": 3500 if data.shape[0] == 1 else 7000, "batch_size": 64, "lr": 2e-3}}
+
+
+class PixelBias(nn.Module):
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(shape))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.bias
+
+
+def activation(norm: type[nn.BatchNorm1d | nn.BatchNorm2d], width: int) -> list[nn.Module]:
+    return [norm(width, momentum=0.05), nn.LeakyReLU(0.1, inplace=True)]
+
+
+def stack(
+    convolution: type[nn.Conv2d | nn.ConvTranspose2d], channels: int, layers: tuple[tuple[int, int, int], ...]
+) -> nn.Sequential:
+    network = nn.Sequential()
+    for kernel, stride, width in layers:
+        network.append(convolution(channels, width, kernel, stride, bias=False))
+        network.extend(activation(nn.BatchNorm2d, width))
+        channels = width
+    return network

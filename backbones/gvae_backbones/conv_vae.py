@@ -1,0 +1,110 @@
+"""A convolutional VAE for images of any size."""
+
+import math
+from itertools import pairwise
+from typing import Literal
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
+from gvae_cli.core.layers import Grid, Trim
+
+Networks = tuple[nn.Module, nn.Module]
+
+
+class ConvConfig(SimpleConfig):
+    network: Literal["small", "paper"] = "small"
+    width: PositiveInt = 64
+    """Channels in the deepest convolution of the small network."""
+    hidden: PositiveInt = 384
+    """Units in the small network's linear layers."""
+
+
+class ConvVae(SimpleBackbone):
+    """A convolutional VAE for any image size, grey or colour."""
+
+    config_class = ConvConfig
+
+    def __init__(self, config: ConvConfig, data: DataSpec, latent_dim: int) -> None:
+        super().__init__(config, data, latent_dim)
+        channels, height, width = data.shape
+        if config.network == "small":
+            self.encoder, self.decoder = small_networks(config, channels, height, width, latent_dim)
+        elif (height, width) == (28, 28):
+            self.encoder, self.decoder = paper_networks_28(channels, latent_dim)
+        elif (height, width) == (64, 64):
+            self.encoder, self.decoder = paper_networks_64(channels, latent_dim)
+        else:
+            raise UserError(
+                f"The paper has networks for 28x28 and 64x64 images, not {height}x{width}. "
+                "Pass --image-size 28 or 64, or --opt backbone.network=small."
+            )
+
+    @classmethod
+    def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        if recipe == "fast":
+            return {}
+        squared_error = {"likelihood": "gaussian", "sigma": math.sqrt(0.5)}
+        return {"network": "paper"} | (squared_error if data.shape[0] == 3 else {})
+
+    @classmethod
+    def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        if recipe == "paper":
+            return {"train": {"epochs": 128, "lr": 1e-4, "weight_decay": 1e-5}}
+        return {"train": {"steps": 7000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}}
+
+
+def small_networks(config: ConvConfig, channels: int, height: int, width: int, latent_dim: int) -> Networks:
+    """Halve the image until it is at most 10 wide, doubling the channels each time."""
+    stages = max(2, math.ceil(math.log2(max(height, width) / 10)))
+    rows, columns = math.ceil(height / 2**stages), math.ceil(width / 2**stages)
+    widths = [max(config.width >> stage, 16) for stage in reversed(range(stages))]
+    flat, hidden = widths[-1] * rows * columns, config.hidden
+
+    encoder = nn.Sequential(Trim(rows << stages, columns << stages))
+    for narrow, wide in pairwise([channels, *widths]):
+        encoder.extend([nn.Conv2d(narrow, wide, 4, 2, 1), nn.SiLU()])
+    encoder.extend([nn.Flatten(), nn.Linear(flat, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU()])
+    encoder.append(GaussianHead(hidden, latent_dim))
+
+    decoder = nn.Sequential(nn.Linear(latent_dim, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU())
+    decoder.extend([nn.Linear(hidden, flat), nn.SiLU(), Grid(rows, columns)])
+    for wide, narrow in pairwise(reversed(widths)):
+        decoder.extend([nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), nn.SiLU()])
+    # A pixel shuffle does the last doubling: a transposed convolution to so few channels is far slower.
+    last = nn.Conv2d(widths[0], 4 * channels, 3, padding=1)
+    if channels == 1 and last.bias is not None:
+        nn.init.constant_(last.bias, -2.0)
+    decoder.extend([last, nn.PixelShuffle(2), Trim(height, width)])
+    return encoder, decoder
+
+
+def paper_networks_28(channels: int, latent_dim: int) -> Networks:
+    """The authors' MNIST networks."""
+    encoder = nn.Sequential(
+        nn.Conv2d(channels, 64, 6, 2),
+        *(nn.Conv2d(64, 128, 5), nn.ReLU(), nn.Conv2d(128, 256, 5), nn.ReLU()),
+        *(nn.Flatten(), GaussianHead(256 * 4 * 4, latent_dim, start_logvar=0)),
+    )
+    decoder = nn.Sequential(
+        *(nn.Linear(latent_dim, 256 * 4 * 4), nn.ReLU(), Grid(4, 4)),
+        *(nn.ConvTranspose2d(256, 128, 5), nn.ReLU(), nn.ConvTranspose2d(128, 64, 5), nn.ReLU()),
+        nn.ConvTranspose2d(64, channels, 6, 2),
+    )
+    return encoder, decoder
+
+
+def paper_networks_64(channels: int, latent_dim: int) -> Networks:
+    """The authors' CelebA networks."""
+    steps = list(pairwise([channels, 32, 32, 64, 64]))
+    encoder = nn.Sequential()
+    for narrow, wide in steps:
+        encoder.extend([nn.Conv2d(narrow, wide, 4, 2, 1), nn.ReLU()])
+    encoder.extend([nn.Conv2d(64, 256, 4), nn.ReLU(), nn.Flatten(), GaussianHead(256, latent_dim, 0)])
+    decoder = nn.Sequential(nn.Linear(latent_dim, 256), nn.ReLU(), Grid(1, 1))
+    decoder.append(nn.ConvTranspose2d(256, 64, 4))
+    for narrow, wide in reversed(steps):
+        decoder.extend([nn.ReLU(), nn.ConvTranspose2d(wide, narrow, 4, 2, 1)])
+    return encoder, decoder

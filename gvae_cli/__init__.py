@@ -1,0 +1,1 @@
+"""Guided-VAE: give a variational autoencoder named, working dials."""

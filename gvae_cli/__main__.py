@@ -1,0 +1,3 @@
+from gvae_cli.commands.app import main
+
+main()

@@ -1,0 +1,39 @@
+"""Everything that a backbone, objective or guide may import."""
+
+from gvae_cli.core.backbone import Backbone, BackboneConfig, SimpleBackbone, SimpleConfig
+from gvae_cli.core.dial import Dial
+from gvae_cli.core.errors import UserError, did_you_mean
+from gvae_cli.core.layers import GaussianHead
+from gvae_cli.core.parts import Adversary, Guide, Layout, Objective, Part
+from gvae_cli.core.spec import Attribute, Config, DataSpec, Recipe, Settings, Words
+from gvae_cli.core.step import Batch, Posterior, Step, Terms
+from gvae_cli.core.warp import POSES, pose_matrix, warp
+
+__all__ = [
+    "POSES",
+    "Adversary",
+    "Attribute",
+    "Backbone",
+    "BackboneConfig",
+    "Batch",
+    "Config",
+    "DataSpec",
+    "Dial",
+    "GaussianHead",
+    "Guide",
+    "Layout",
+    "Objective",
+    "Part",
+    "Posterior",
+    "Recipe",
+    "Settings",
+    "SimpleBackbone",
+    "SimpleConfig",
+    "Step",
+    "Terms",
+    "UserError",
+    "Words",
+    "did_you_mean",
+    "pose_matrix",
+    "warp",
+]

@@ -1,0 +1,96 @@
+"""The backbone interface, and a base for the usual encoder-decoder kind."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gvae_cli.core.errors import UserError
+from gvae_cli.core.parts import Part
+from gvae_cli.core.spec import Config, DataSpec
+from gvae_cli.core.step import Posterior, Step, Terms
+
+
+class BackboneConfig(Config):
+    @property
+    def members(self) -> int:
+        """How many examples of one class make a training set."""
+        return 1
+
+
+class Backbone(Part):
+    """Encodes a batch to a posterior, decodes latents, and gives its own loss terms.
+
+    During training the engine calls it under autocast. Its loss terms plus the KL of the posterior must add
+    up to the negative ELBO in evaluation mode.
+    """
+
+    config_class: ClassVar[type[Config]] = BackboneConfig
+    image_size: ClassVar[tuple[int, int] | None] = None
+    """The one size that the networks take, if they are fixed; the data is resized to it."""
+    takes_vectors: ClassVar[bool] = False
+
+    def __init__(self, config: Any, data: DataSpec, latent_dim: int) -> None:
+        super().__init__(config, data)
+        if not (data.is_image or self.takes_vectors):
+            raise UserError("This backbone takes images, but the data holds vectors. Use --backbone mlp-vae.")
+        self.latent_dim = latent_dim
+
+    @abstractmethod
+    def encode(self, x: Tensor) -> Posterior:
+        """[S, K, *shape] in 0..1 → a float32 posterior, [S, D]."""
+
+    @abstractmethod
+    def decode(self, z: Tensor) -> Tensor:
+        """[N, D] → the typical example, [N, *shape] in 0..1."""
+
+    def generate(self, z: Tensor) -> Tensor:
+        """As `decode`, but drawing any latents that the backbone keeps to itself."""
+        return self.decode(z)
+
+    def embed(self, x: Tensor) -> Tensor:
+        """[N, *shape] → all that `pool` needs to know of each example, [N, E]."""
+        posterior = self.encode(x[:, None])
+        return torch.cat([posterior.mean, posterior.logvar], dim=-1)
+
+    def pool(self, embedded: Tensor) -> Posterior:
+        """[S, K, E] → the posterior of each set. Unless a backbone knows better, its members' average."""
+        return Posterior(*embedded.mean(1).chunk(2, dim=-1))
+
+
+class SimpleConfig(BackboneConfig):
+    likelihood: Literal["bernoulli", "gaussian"] = "bernoulli"
+    sigma: PositiveFloat = 0.1
+    """The deviation of the Gaussian likelihood."""
+
+
+class SimpleBackbone(Backbone):
+    """A backbone of single examples. A subclass only has to set `encoder` and `decoder`."""
+
+    config_class: ClassVar[type[Config]] = SimpleConfig
+    encoder: Callable[[Tensor], tuple[Tensor, Tensor]]
+    """[N, *shape] → mean and log-variance, each [N, D]. `GaussianHead` makes a good last layer."""
+    decoder: Callable[[Tensor], Tensor]
+    """[N, D] → logits, [N, *shape]."""
+
+    def encode(self, x: Tensor) -> Posterior:
+        mean, logvar = self.encoder(x[:, 0])
+        return Posterior(mean.float(), logvar.float())
+
+    def decode(self, z: Tensor) -> Tensor:
+        return self.decoder(z).float().sigmoid()
+
+    def losses(self, step: Step) -> Terms:
+        """The first term of Eq. 1, negated."""
+        x, logits = step.batch.x[:, 0], self.decoder(step.z).float()
+        if self.config.likelihood == "bernoulli":
+            return {"reconstruction": F.binary_cross_entropy_with_logits(logits, x, reduction="sum") / len(x)}
+        variance = self.config.sigma**2
+        error = F.mse_loss(logits.sigmoid(), x, reduction="sum") / len(x)
+        constant = self.data.values * math.log(2 * math.pi * variance) / 2
+        return {"reconstruction": error / (2 * variance) + constant}

@@ -1,0 +1,36 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A mistake in the user's input. The message gives the cause and the remedy."""
+
+
+def some(names: Iterable[object], most: int = 12) -> str:
+    """A list for a message, cut short when it is long."""
+    words = [str(name) for name in names]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def did_you_mean(what: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for an unknown name, with the nearest known one."""
+    by_folded = {option.casefold(): option for option in known}
+    if not by_folded:
+        return UserError(f"Unknown {what} '{name}': there are none to choose from.")
+    near = get_close_matches(name.casefold(), by_folded, n=1)
+    hint = f" Did you mean '{by_folded[near[0]]}'?" if near else ""
+    return UserError(f"Unknown {what} '{name}'.{hint} Choose from: {some(by_folded.values())}.")
+
+
+def choose(what: str, name: str, known: Iterable[str]) -> str:
+    """The known name that the user means; letter case counts only to tell two names apart."""
+    options = list(known)
+    if name in options:
+        return name
+    same = [option for option in options if option.casefold() == name.strip().casefold()]
+    if len(same) != 1:
+        raise did_you_mean(what, name, options)
+    return same[0]

@@ -1,0 +1,113 @@
+"""What all parts share, and the interfaces of objectives, guides and adversaries."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from gvae_cli.core.dial import Dial
+from gvae_cli.core.spec import Config, DataSpec, Recipe, Settings
+from gvae_cli.core.step import Batch, Posterior, Step, Terms
+
+
+class Part(nn.Module, ABC):
+    """A backbone, objective or guide. The first line of its docstring is what `gvae list` shows.
+
+    Parts draw random numbers from torch's global generator, which the engine seeds for each step, and keep
+    their state in parameters and buffers. A part that can't work with its data raises `UserError`.
+    """
+
+    config_class: ClassVar[type[Config]] = Config
+
+    def __init__(self, config: Any, data: DataSpec) -> None:
+        super().__init__()
+        self.config = config
+        self.data = data
+
+    @classmethod
+    def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        """Values for this part's config that depend on the recipe or the data."""
+        return {}
+
+    @classmethod
+    def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        """Values that this part suggests for the rest of the run, such as `{"train": {"lr": 1e-3}}`."""
+        return {}
+
+    def start_from(self, examples: Tensor) -> None:
+        """Initialise from a few hundred training examples, [N, *shape], before the first step."""
+
+    @abstractmethod
+    def losses(self, step: Step) -> Terms:
+        """This part's share of the loss."""
+
+
+class Objective(Part):
+    """Regularises the posterior."""
+
+    def __init__(self, config: Any, data: DataSpec, latent_dim: int) -> None:
+        super().__init__(config, data)
+        self.latent_dim = latent_dim
+
+    def draw(self, posterior: Posterior) -> Tensor:
+        """The latents to decode: [S, D]."""
+        return posterior.sample()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a guide's latents lie. Guided slots come first; the latents from `free` on belong to no guide."""
+
+    start: int
+    stop: int
+    free: int
+    total: int
+    set_size: int = 1
+
+    def own(self, z: Tensor) -> Tensor:
+        return z[..., self.start : self.stop]
+
+    def others(self, z: Tensor) -> Tensor:
+        return torch.cat([z[..., : self.start], z[..., self.stop :]], dim=-1)
+
+    def unguided(self, z: Tensor) -> Tensor:
+        return z[..., self.free :]
+
+
+class Guide(Part):
+    """Claims named slots of the latent vector and gives loss terms on them."""
+
+    def __init__(self, config: Any, data: DataSpec, layout: Layout) -> None:
+        super().__init__(config, data)
+        self.layout = layout
+
+    @classmethod
+    @abstractmethod
+    def claim(cls, config: Any, data: DataSpec, set_size: int) -> int:
+        """How many slots the guide needs."""
+
+    @abstractmethod
+    def dials(self) -> list[Dial]:
+        """The dials over the guide's slots, in order."""
+
+    def views(self, batch: Batch) -> Batch:
+        """The batch to encode, if the guide needs views of its own in it."""
+        return batch
+
+
+class Adversary(nn.Module, ABC):
+    """A network trained against the model. A part owns one by holding it as a submodule.
+
+    Its parameters are frozen while the model updates, so a part's loss can pass through it. It then takes
+    its own step on `forward(step)`, with the latents detached.
+    """
+
+    def optimiser(self, parameters: Iterable[nn.Parameter], **options: Any) -> torch.optim.Optimizer:
+        return torch.optim.Adam(parameters, lr=1e-3, **options)
+
+    @abstractmethod
+    def forward(self, step: Step) -> Terms:
+        """The adversary's own loss."""

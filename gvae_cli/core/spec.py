@@ -1,0 +1,63 @@
+"""Frozen descriptions: the base of every config, and what parts know about the data."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+Recipe = Literal["fast", "paper"]
+Settings = dict[str, Any]
+
+
+def _words(value: object) -> object:
+    if isinstance(value, str | int):
+        return tuple(word.strip() for word in str(value).split(",") if word.strip())
+    return tuple(str(word) for word in value) if isinstance(value, list) else value
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+"""A list of names, which users may also type as `a,b,c`."""
+
+
+class Config(BaseModel):
+    """Validated, immutable settings. An unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Attribute(Config):
+    """One labelled property of the images, described from the training split.
+
+    Labels travel as floats: a class's index in `classes`, or the attribute's own value; NaN is unlabelled.
+    """
+
+    name: str
+    kind: Literal["binary", "categorical", "continuous"]
+    classes: tuple[str, ...] = ()
+    counts: tuple[int, ...] = ()
+    labelled: int = 0
+    mean: float = 0.0
+    std: float = 1.0
+
+
+class DataSpec(Config):
+    """What a part is told about the data."""
+
+    shape: tuple[int, ...]
+    """One example: (channels, height, width), or (features,)."""
+    size: int
+    """The number of training examples."""
+    attributes: tuple[Attribute, ...] = ()
+    position_spread: float = 0.0
+    """How far an object on a plain background strays from the centre: a deviation, in half-widths."""
+    turns: int = 1
+    """How many classes each class becomes by quarter-turns and mirroring, when batches hold sets."""
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3
+
+    @property
+    def values(self) -> int:
+        """The number of values in one example."""
+        return math.prod(self.shape)

@@ -1,0 +1,38 @@
+"""Affine poses (Eq. 5) and the operator ∘ of Eq. 3."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+POSES = ("rotation", "scale", "x", "y", "shear")
+
+
+def pose_matrix(pose: Mapping[str, Tensor]) -> Tensor:
+    """Eq. 5: the matrix that takes a template's points to the image's. [N] for each pose → [N, 2, 3].
+
+    It scales by exp(scale), shears the top to the right, turns anticlockwise by `rotation` radians, then
+    shifts right by `x` and down by `y` half-widths. Poses left out are zero.
+    """
+    zero = torch.zeros_like(next(iter(pose.values())))
+    angle, log_scale, x, y, shear = (pose.get(name, zero) for name in POSES)
+    cos, sin = angle.cos() * log_scale.exp(), angle.sin() * log_scale.exp()
+    return torch.stack([cos, sin - shear * cos, x, -sin, cos + shear * sin, y], dim=1).view(-1, 2, 3)
+
+
+def warp(images: Tensor, matrix: Tensor) -> Tensor:
+    """τ ∘ image: move each image's content by its matrix. [N, C, H, W], [N, 2, 3] → [N, C, H, W].
+
+    Distances are in half-widths along both axes, so that a rotation stays one on a non-square image.
+    """
+    height, width = images.shape[-2:]
+    aspect = height / width
+    a, b, x, c, d, y = (entry[:, None, None] for entry in matrix.flatten(1).unbind(1))
+    across = (2 * torch.arange(width, device=images.device) + 1) / width - 1 - x
+    down = ((2 * torch.arange(height, device=images.device) + 1) / height - 1)[:, None] * aspect - y
+    det = a * d - b * c
+    source_x = d / det * across - b / det * down
+    source_y = a / (det * aspect) * down - c / (det * aspect) * across
+    grid = torch.stack([source_x, source_y], dim=-1)
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=False)

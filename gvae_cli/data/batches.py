@@ -1,0 +1,129 @@
+"""Training batches. Which examples a step sees depends on the seed and the step alone."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gvae_cli.core import Batch, DataSpec, UserError, pose_matrix, warp
+from gvae_cli.data.config import Augment
+from gvae_cli.data.dataset import Dataset, unit_range
+
+
+class Shuffled:
+    """Single examples. Each epoch has its own order and runs on into the next, so every batch is full."""
+
+    def __init__(self, rows: np.ndarray, batch_size: int, seed: int) -> None:
+        self.rows, self.batch_size, self.seed = rows, batch_size, seed
+        self.epoch, self.order = -1, rows
+
+    def __call__(self, step: int) -> np.ndarray:
+        """[S, 1] indices"""
+        epochs, places = np.divmod(step * self.batch_size + np.arange(self.batch_size), len(self.rows))
+        chosen = np.empty_like(places)
+        for epoch in range(epochs[0], epochs[-1] + 1):
+            if epoch != self.epoch:
+                self.epoch, self.order = epoch, np.random.default_rng([self.seed, epoch]).permutation(self.rows)
+            chosen[epochs == epoch] = self.order[places[epochs == epoch]]
+        return chosen[:, None]
+
+
+def by_class(labels: np.ndarray, rows: np.ndarray, least: int = 1) -> list[np.ndarray]:
+    """`rows` grouped by label, keeping the classes with at least `least` examples."""
+    rows = rows[~np.isnan(labels[rows])]
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    groups = np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)
+    return [group for group in groups if len(group) >= least]
+
+
+def class_groups(data: Dataset, spec: DataSpec, split: str, set_size: int) -> list[np.ndarray]:
+    name = next((attribute.name for attribute in spec.attributes if attribute.classes), None)
+    if name is None or name not in data.columns:
+        raise UserError(
+            f"This backbone works on sets of one class, and '{data.name}' has no classes. "
+            "Put the images in a folder for each class."
+        )
+    return by_class(data.columns[name].values, data.splits[split], set_size)
+
+
+class ClassSets:
+    """Sets of different examples of one class. A class repeats in a batch only when there are too few."""
+
+    def __init__(self, groups: list[np.ndarray], batch_size: int, set_size: int, seed: int) -> None:
+        if len(groups) < 2:
+            raise UserError(
+                f"Training on sets of {set_size} needs two classes with that many training images. "
+                "Add images, or lower --opt backbone.set_size."
+            )
+        self.groups, self.batch_size, self.set_size, self.seed = groups, batch_size, set_size, seed
+
+    def __call__(self, step: int) -> np.ndarray:
+        """[S, K] indices"""
+        random = np.random.default_rng([self.seed, step])
+        classes = np.resize(random.permutation(len(self.groups)), self.batch_size)
+        return np.stack([random.choice(self.groups[i], self.set_size, replace=False) for i in classes])
+
+
+def augmented(x: Tensor, limits: Augment) -> Tensor:
+    """[N, C, H, W], each under its own random warp."""
+    if limits.mirror:
+        x = torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, x.flip(-1), x)
+    shift = 2 * limits.shift / x.shape[-1]
+    most = {"x": shift, "y": shift, "rotation": math.radians(limits.rotation), "scale": limits.scale, "shear": limits.shear}
+    if not any(most.values()):
+        return x
+    draws = 2 * torch.rand(len(most), len(x), device=x.device) - 1
+    return warp(x, pose_matrix({name: limit * draw for (name, limit), draw in zip(most.items(), draws, strict=True)}))
+
+
+def turned(x: Tensor, turn: Tensor) -> Tensor:
+    """Square sets, [S, K, C, H, H], each under the one of the square's eight symmetries that `turn` names."""
+    turn = turn.view(-1, 1, 1, 1, 1)
+    x = torch.where(turn & 1 > 0, x.transpose(-1, -2), x)
+    x = torch.where(turn & 2 > 0, x.flip(-1), x)
+    return torch.where(turn & 4 > 0, x.flip(-2), x)
+
+
+class Batches:
+    """Builds batches on a device, holding the data there when it fits in `room` bytes."""
+
+    def __init__(self, data: Dataset, spec: DataSpec, augment: Augment, device: torch.device, room: int) -> None:
+        self.spec, self.augment, self.device = spec, augment, device
+        resident = data.store.resident(device, room) if device.type != "cpu" else None
+        self.is_resident = resident is not None
+        self.store = data.store if resident is None else resident
+        self.labels = {
+            attribute.name: torch.tensor(labels, dtype=torch.float32, device=device)
+            for attribute in spec.attributes
+            if (labels := data.labels(attribute)) is not None
+        }
+
+    def plain(self, index: Tensor) -> Batch:
+        """The examples at [S, K] indices, as they are."""
+        on_device = index.to(self.device, non_blocking=True)
+        raw = self.store.take((on_device if self.is_resident else index).flatten())
+        x = unit_range(raw.to(self.device, non_blocking=True)).unflatten(0, index.shape)
+        return Batch(x, {name: labels[on_device[:, 0]] for name, labels in self.labels.items()})
+
+    def training(self, index: Tensor) -> Batch:
+        batch = self.plain(index)
+        if self.spec.is_image:
+            batch.x = augmented(batch.x.flatten(0, 1), self.augment).view_as(batch.x)
+        if self.spec.turns > 1 and index.shape[1] > 1:
+            batch.notes["turn"] = torch.randint(self.spec.turns, (len(index),), device=self.device)
+            batch.x = turned(batch.x, batch.notes["turn"])
+        return batch
+
+    def held_out(self, data: Dataset, set_size: int, most: int) -> Iterator[Batch]:
+        """Up to `most` test examples, once each."""
+        if set_size == 1:
+            sets = data.pick("test", most)[:, None]
+        else:
+            groups = class_groups(data, self.spec, "test", set_size)
+            whole = [group[: len(group) // set_size * set_size].reshape(-1, set_size) for group in groups]
+            sets = np.random.default_rng(0).permutation(np.concatenate(whole))[: most // set_size] if whole else np.empty(0)
+        size = max(4, 2**18 // (set_size * self.spec.values))
+        for start in range(0, len(sets), min(size, 500)):
+            yield self.plain(torch.from_numpy(sets[start : start + min(size, 500)]))

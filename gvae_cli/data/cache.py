@@ -1,0 +1,131 @@
+"""Decodes many image files once, in parallel, to a memory-mapped cache."""
+
+import hashlib
+import logging
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from gvae_cli.data.config import Preprocess
+from gvae_cli.data.files import atomic, cache_home
+from gvae_cli.data.pixels import prepare
+
+log = logging.getLogger(__name__)
+
+LARGEST_KEPT, SHRUNK_TO = 96, 64
+"""Unless a size is asked for, images whose longer side passes the first are shrunk to the second."""
+
+
+@dataclass(frozen=True)
+class Images:
+    """Image files to decode."""
+
+    origin: Path
+    names: Sequence[str]
+    read: Callable[[str], np.ndarray]
+    stamps: Sequence[Path]
+    """The files whose change makes the cache stale."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What some images have in common, as far as preprocessing goes."""
+
+    colour: bool = False
+    shallow: bool = False
+    low: float = math.inf
+    high: float = -math.inf
+
+    def plus(self, array: np.ndarray) -> "Seen":
+        if array.dtype == np.uint8:
+            return self | Seen(len(array) == 3, shallow=True)
+        return self | Seen(low=float(array.min()), high=float(array.max()))
+
+    def __or__(self, other: "Seen") -> "Seen":
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Seen(self.colour or other.colour, self.shallow or other.shallow, low, high)
+
+    def preprocess(self, size: tuple[int, int]) -> Preprocess:
+        """Scanners save 10 to 14 bits in 16-bit files, so a set of deep images gets the bits that it uses."""
+        low, high = 0.0, 65535.0
+        if self.low < 0 or self.high > high:
+            low, high = self.low, max(self.high, self.low + 1)
+        elif 0 < self.high <= 1 or (self.high > 0 and not self.shallow):
+            high = 2.0 ** math.ceil(math.log2(max(self.high, 1) + 1)) - 1
+        return Preprocess(shape=(3 if self.colour else 1, *size), low=(low,), high=(high,))
+
+
+def default_size(height: int, width: int) -> tuple[int, int]:
+    ratio = 1 if max(height, width) <= LARGEST_KEPT else SHRUNK_TO / max(height, width)
+    return max(4, round(height * ratio)), max(4, round(width * ratio))
+
+
+def decode_all(
+    images: Images, size: tuple[int, int] | None, like: Preprocess | None
+) -> tuple[np.ndarray, Preprocess]:
+    """uint8 [N, *shape] and its preprocessing: `like` if given, or else what suits the images at `size`."""
+    place = hashlib.sha256(os.fsencode(f"{images.origin.resolve()}|{size}|{like!r}")).hexdigest()[:24]
+    state = hashlib.sha256(os.fsencode("\0".join(images.names)))
+    for path in images.stamps:
+        stat = path.stat()
+        state.update(f"{stat.st_size},{stat.st_mtime_ns},{stat.st_ctime_ns};".encode())
+    folder = cache_home() / "images" / place
+    pixels = folder / f"{state.hexdigest()[:24]}.npy"
+    settings = pixels.with_suffix(".json")
+    if not (pixels.is_file() and settings.is_file()):
+        log.info("Decoding %s images", f"{len(images.names):,}")
+        preprocess = like or guess(images, size)
+        with atomic(pixels) as temporary:
+            seen = write(images, preprocess, temporary)
+            needed = like or seen.preprocess((preprocess.shape[1], preprocess.shape[2]))
+            if needed != preprocess:  # The sample missed a colour image, or a brighter one.
+                write(images, needed, temporary)
+        with atomic(settings) as temporary:
+            temporary.write_text(needed.model_dump_json())
+        for stale in set(folder.glob("[!.]*")) - {pixels, settings}:
+            stale.unlink(missing_ok=True)
+    return np.load(pixels, mmap_mode="r"), Preprocess.model_validate_json(settings.read_text())
+
+
+def guess(images: Images, size: tuple[int, int] | None) -> Preprocess:
+    seen, sizes = Seen(), Counter[tuple[int, ...]]()
+    for name in images.names[:: math.ceil(len(images.names) / 64)]:
+        array = images.read(name)
+        seen = seen.plus(array)
+        sizes[array.shape[1:]] += 1
+    return seen.preprocess(size or default_size(*sizes.most_common(1)[0][0]))
+
+
+def write(images: Images, preprocess: Preprocess, path: Path, chunk: int = 64) -> Seen:
+    """Stream the images to an .npy file, holding only a few chunks in memory."""
+
+    def decode(start: int) -> tuple[np.ndarray, Seen]:
+        seen, decoded = Seen(), []
+        for name in images.names[start : start + chunk]:
+            array = images.read(name)
+            seen = seen.plus(array)
+            decoded.append(prepare(array, preprocess).numpy())
+        return np.stack(decoded), seen
+
+    count, everything = len(images.names), Seen()
+    header = {"descr": "|u1", "fortran_order": False, "shape": (count, *preprocess.shape)}
+    workers = min(os.cpu_count() or 1, 8)
+    with (
+        path.open("wb") as file,
+        ThreadPoolExecutor(workers) as pool,
+        tqdm(total=count, unit="image", leave=False, disable=None) as bar,
+    ):
+        np.lib.format.write_array_header_1_0(file, header)
+        for window in range(0, count, stride := 4 * workers * chunk):
+            for block, seen in pool.map(decode, range(window, min(window + stride, count), chunk)):
+                file.write(block.tobytes())
+                everything |= seen
+                bar.update(len(block))
+    return everything

@@ -1,0 +1,62 @@
+"""Which data to use, and how it is turned into tensors."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
+
+from gvae_cli.core import Config, Words
+
+MAX_SIDE = 512
+
+
+def _size(value: object) -> object:
+    if not isinstance(value, str | int):
+        return value
+    if not (match := re.fullmatch(r"(\d+)(?:\s*[xX×]\s*(\d+))?", str(value).strip())):
+        raise ValueError("give one number, or height x width as in 48x64")
+    return (int(match[1]), int(match[2] or match[1]))
+
+
+Side = Annotated[int, Field(ge=4, le=MAX_SIDE)]
+Size = Annotated[tuple[Side, Side], BeforeValidator(_size)]
+
+
+class Augment(Config):
+    """Random changes to training images. Each is the largest that is drawn."""
+
+    shift: NonNegativeFloat = 0
+    """In pixels."""
+    rotation: NonNegativeFloat = 0
+    """In degrees."""
+    scale: NonNegativeFloat = 0
+    """In log-scale."""
+    shear: NonNegativeFloat = 0
+    mirror: bool = False
+
+
+class DataConfig(Config):
+    source: str = "shapes"
+    attrs: Words = ()
+    classes: Words = ()
+    image_size: Size | None = None
+    test_share: float = Field(0.1, gt=0, lt=1)
+    split_seed: NonNegativeInt = 0
+    holdout: Literal["test", "validation"] = "test"
+    """With `validation`, part of the training split stands in for the test split, which goes unused."""
+    augment: Augment = Augment()
+
+
+class Preprocess(Config):
+    """How an image file or array becomes the model's input. A checkpoint keeps it."""
+
+    shape: tuple[int, ...]
+    crop: bool = False
+    """Whether image files are cut to their central square before resizing."""
+    invert: bool = False
+    """Whether image files are dark on light, while the model sees ink as 1."""
+    low: tuple[float, ...] = (0.0,)
+    high: tuple[float, ...] = (65535.0,)
+    """The values that map to 0 and 1 in arrays and in images of more than 8 bits; vectors have one a feature."""
+    arrays: bool = False
+    """Whether `low` and `high` were measured on arrays."""

@@ -1,0 +1,146 @@
+"""A loaded data set: examples, labels and splits."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gvae_cli.core import Attribute, UserError
+from gvae_cli.data.config import Preprocess
+
+
+class Store(Protocol):
+    """Examples by index, as uint8 or as floats in 0..1."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, index: Tensor) -> Tensor: ...
+
+    def resident(self, device: torch.device, room: int) -> "Store | None":
+        """The same examples held on `device`, if they fit in `room` bytes."""
+
+
+class ArrayStore:
+    """Examples in an array, which may be memory-mapped."""
+
+    def __init__(self, array: np.ndarray | Tensor) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def take(self, index: Tensor) -> Tensor:
+        if isinstance(self.array, Tensor):
+            return self.array[index]
+        return torch.from_numpy(self.array[index.numpy()])
+
+    def resident(self, device: torch.device, room: int) -> Store | None:
+        if self.array.nbytes > room:
+            return None
+        return ArrayStore(torch.asarray(self.array, device=device, copy=True))
+
+
+def unit_range(x: Tensor) -> Tensor:
+    return x.float() / 255 if x.dtype == torch.uint8 else x.float()
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts img2 before img10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A label for each example: a class's index, or a value; NaN is unlabelled."""
+
+    values: np.ndarray
+    classes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_names(cls, names: Sequence[str | None]) -> "Column":
+        classes = sorted({name for name in names if name is not None}, key=natural)
+        index: dict[str | None, int] = {name: i for i, name in enumerate(classes)}
+        return cls(np.array([index.get(name, np.nan) for name in names], np.float64), tuple(classes))
+
+    @property
+    def kind(self) -> Literal["binary", "categorical", "continuous"]:
+        return "continuous" if not self.classes else "binary" if len(self.classes) == 2 else "categorical"
+
+    def numbered(self, classes: Iterable[str]) -> "Column":
+        """The same labels as indices into `classes`; any other class becomes unlabelled."""
+        if not self.classes:
+            return self
+        index = {name: i for i, name in enumerate(classes)}
+        table = np.array([*(index.get(name, np.nan) for name in self.classes), np.nan])
+        return Column(table[np.nan_to_num(self.values, nan=-1).astype(int)], tuple(index))
+
+    def varies(self, rows: np.ndarray) -> bool:
+        values = self.values[rows]
+        return len(np.unique(values[~np.isnan(values)])) > 1
+
+    def describe(self, name: str, rows: np.ndarray) -> Attribute:
+        """The attribute as `rows` show it. Classes that they lack are left out."""
+        values = self.values[rows].astype(np.float64)
+        values = values[~np.isnan(values)]
+        present, counts = np.unique(values, return_counts=True)
+        if len(present) < 2:
+            found = "only one value" if len(present) else "no labels"
+            raise UserError(f"Attribute '{name}' has {found} among the training images; a dial needs two values.")
+        if not self.classes:
+            return Attribute(name=name, kind="continuous", labelled=len(values), mean=values.mean(), std=values.std())
+        classes = tuple(self.classes[int(i)] for i in present)
+        kind = Column(values, classes).kind
+        return Attribute(name=name, kind=kind, classes=classes, counts=counts.tolist(), labelled=len(values))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    """A named set's name, or a file's or folder's name without its path."""
+    store: Store
+    preprocess: Preprocess
+    columns: dict[str, Column] = field(default_factory=dict)
+    default_attrs: tuple[str, ...] = ()
+    ids: Sequence[str] | None = None
+    """Relative file names; without them, an example's id is its index."""
+    splits: dict[str, np.ndarray] = field(default_factory=dict)
+    """`train`, `test`, `all` and sometimes `validation` → sorted indices."""
+    factors: dict[str, np.ndarray] = field(default_factory=dict)
+    """The index of each factor that generated each image, where that is known."""
+    turns: int = 1
+
+    def examples(self, rows: np.ndarray) -> Tensor:
+        """[N] indices → [N, *shape] in 0..1."""
+        return unit_range(self.store.take(torch.as_tensor(rows, dtype=torch.long)))
+
+    def chunks(self, rows: np.ndarray) -> Iterator[Tensor]:
+        size = int(np.clip(2**19 // np.prod(self.preprocess.shape), 8, 512))
+        return (self.examples(rows[start : start + size]) for start in range(0, len(rows), size))
+
+    def ids_of(self, rows: np.ndarray) -> list[str]:
+        return [str(row) if self.ids is None else self.ids[row] for row in rows]
+
+    def labels(self, attribute: Attribute) -> np.ndarray | None:
+        """This data's labels in the numbering of a model's attribute, if it has that attribute."""
+        column = self.columns.get(attribute.name)
+        if column is None or bool(column.classes) != bool(attribute.classes):
+            return None
+        return column.numbered(attribute.classes).values
+
+    def pick(self, split: str, most: int, seed: int = 0) -> np.ndarray:
+        """Up to `most` rows of a split, in a seeded random order."""
+        return np.random.default_rng(seed).permutation(self.splits[split])[:most]
+
+    def fingerprint(self) -> str:
+        """Changes when the training rows, their labels, or a thousand sampled examples do."""
+        digest = hashlib.sha256(self.splits["train"].tobytes())
+        for column in self.columns.values():
+            digest.update(column.values.tobytes())
+        for chunk in self.chunks(self.pick("train", 1000)):
+            digest.update(chunk.numpy().tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,68 @@
+"""From `--data NAME|PATH` to a data set and its description."""
+
+from importlib import import_module
+from pathlib import Path
+
+import torch
+
+from gvae_cli.core import DataSpec
+from gvae_cli.core.errors import UserError, choose, did_you_mean
+from gvae_cli.data.config import DataConfig, Preprocess
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.sources import dsprites, folder
+from gvae_cli.data.splits import with_splits
+
+NAMED = {
+    "shapes": "737,280 squares, ovals and hearts with known factors; generated",
+    "mnist": "70,000 handwritten digits",
+    "cifar10": "60,000 colour photographs in ten classes",
+    "dsprites": "DeepMind's sprites with known factors",
+}
+
+
+def load_data(config: DataConfig, like: Preprocess | None = None) -> Dataset:
+    """A name always means the named set; a folder of the same name is `./mnist`."""
+    path = Path(config.source)
+    if config.source in NAMED:
+        data = import_module(f"gvae_cli.data.sources.{config.source}").read(config, like)
+    elif path.is_dir():
+        data = folder.read(config, like)
+    elif not path.exists():
+        if path.name != config.source or path.suffix:
+            raise UserError(f"{path} does not exist.")
+        raise did_you_mean("data set or folder", config.source, NAMED)
+    elif path.suffix.lower() == ".npz":
+        data = dsprites.read_file(path, path.name, config, like)
+    else:
+        raise UserError(f"Cannot read {path}: --data takes a named set, a folder of images or an .npz file.")
+    return with_splits(data, config)
+
+
+def position_spread(images: torch.Tensor) -> float:
+    """The deviation of the centres of mass of what differs from the background, in half-widths.
+
+    It is 0 unless most of a typical image is plain background.
+    """
+    ink = (images - images.flatten(2).median(2).values[..., None, None]).abs().mean(1)
+    if (ink < 0.02).float().mean() < 0.7:
+        return 0.0
+    ink = ink / ink.sum((1, 2), keepdim=True).clamp(min=1e-6)
+    centres = [ink.sum(3 - axis) @ torch.linspace(-1, 1, ink.shape[axis]) for axis in (1, 2)]
+    return round(float(torch.stack(centres).var(1).mean().sqrt()), 3)
+
+
+def describe(data: Dataset, config: DataConfig) -> DataSpec:
+    rows = data.splits["train"]
+    if len(rows) < 2:
+        raise UserError(f"'{data.name}' has too few images to train on and hold some out. Add more.")
+    names = dict.fromkeys(choose("attribute", name, data.columns) for name in config.attrs)
+    if not names:  # Labels that were not asked for must not stop a run that has no use for them.
+        names = dict.fromkeys(name for name in data.default_attrs if data.columns[name].varies(rows))
+    is_image = len(data.preprocess.shape) == 3
+    return DataSpec(
+        shape=data.preprocess.shape,
+        size=len(rows),
+        attributes=tuple(data.columns[name].describe(name, rows) for name in names),
+        position_spread=position_spread(data.examples(data.pick("train", 500))) if is_image else 0.0,
+        turns=data.turns,
+    )

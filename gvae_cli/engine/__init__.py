@@ -1,0 +1,1 @@
+"""Finds parts, composes a model from them, trains it and stores it."""

@@ -1,0 +1,72 @@
+"""All the settings of a run, as `config.toml` holds them."""
+
+from pathlib import PurePath
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from gvae_cli.core import Config, Recipe, Settings
+from gvae_cli.data.config import DataConfig
+
+BUDGETS = ("steps", "epochs", "minutes")
+Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+class TrainConfig(Config):
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    minutes: PositiveFloat | None = None
+    batch_size: int = Field(128, ge=2)
+    """Sets in a step, over all processes."""
+    lr: PositiveFloat = 3e-3
+    betas: tuple[Beta, Beta] = (0.9, 0.99)
+    weight_decay: NonNegativeFloat = 0.0
+    decoupled: bool = True
+    """Whether weight decay is AdamW's, or is added to the gradient."""
+    warmup: float = Field(0.03, ge=0, le=1)
+    """The share of the budget over which the rate rises from 0."""
+    cooldown: float = Field(0.5, ge=0, le=1)
+    """The share of the budget, at the end, over which the rate falls to 0."""
+    clip: NonNegativeFloat = 0.0
+    """The largest value of a gradient's entry; 0 for no limit."""
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    log_every: PositiveInt = 50
+    save_seconds: NonNegativeFloat = 30.0
+
+    @model_validator(mode="after")
+    def one_budget(self) -> Self:
+        if sum(getattr(self, name) is not None for name in BUDGETS) != 1:
+            raise ValueError("give exactly one of steps, epochs and minutes")
+        return self
+
+
+class Choice(Config):
+    """A part's name, beside that part's own settings."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @property
+    def settings(self) -> Settings:
+        return dict(self.model_extra or {})
+
+
+class RunConfig(Config):
+    recipe: Recipe = "fast"
+    seed: int = Field(0, ge=0, lt=2**63)
+    latent_dim: int = Field(ge=1, le=4096)
+    data: DataConfig
+    train: TrainConfig
+    backbone: Choice
+    objective: Choice
+    guide: dict[str, Settings]
+    """Guide name → its settings, in the order of their slots."""
+
+    def plain(self) -> Settings:
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def shareable(self) -> Self:
+        """The same settings with each local path cut down to its last part."""
+        source = PurePath(self.data.source)
+        local = f"./{source.name}" if source.is_absolute() else self.data.source
+        return self.model_copy(update={"data": self.data.model_copy(update={"source": local})})

@@ -1,0 +1,91 @@
+"""Completes a user's settings with the defaults of the recipe, the parts and the data."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gvae_cli.core import DataSpec, Recipe, Settings, UserError
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.load import NAMED, describe, load_data
+from gvae_cli.engine.config import BUDGETS, RunConfig
+from gvae_cli.engine.model import backbone_class, claims
+from gvae_cli.engine.registry import find
+from gvae_cli.engine.settings import merged, validated
+
+RECIPES: dict[Recipe, Settings] = {
+    "fast": {"train": {"steps": 5000}},
+    "paper": {
+        "train": {"epochs": 128, "lr": 1e-4, "betas": (0.9, 0.999), "decoupled": False, "warmup": 0, "cooldown": 0}
+    },
+}
+MOST_EPOCHS, LEAST_STEPS = 300, 1000
+"""A default budget in steps is cut for small data sets, which would only be memorised."""
+FREE_LATENTS = 7
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that is settled before the first step."""
+
+    config: RunConfig
+    data: Dataset
+    spec: DataSpec
+
+
+def section(settings: Settings, name: str) -> Settings:
+    if not isinstance(found := settings.get(name, {}), dict):
+        example = f"guide.{found}" if name == "guide" else name
+        raise UserError(f"'{name}' must be a table of settings, as in [{example}], not {found!r}.")
+    return dict(found)
+
+
+def located(data: DataConfig) -> DataConfig:
+    """With absolute paths, so that the settings work from any folder."""
+    if data.source in NAMED or not (path := Path(data.source).expanduser()).exists():
+        return data
+    return data.model_copy(update={"source": str(path.resolve())})
+
+
+def make_plan(settings: Settings) -> Plan:
+    """`settings` names its backbone, objective and guides; all else may be left out."""
+    recipe = settings.get("recipe", "fast")
+    if recipe not in RECIPES:
+        raise UserError(f"Unknown recipe '{recipe}'. Choose from: {', '.join(RECIPES)}.")
+    backbone_name, objective_name = (section(settings, kind)["name"] for kind in ("backbone", "objective"))
+    backbone, objective = backbone_class(backbone_name), find("objective", objective_name)
+    guides = {name: find("guide", name) for name in section(settings, "guide")}
+
+    data_config = located(validated(DataConfig, section(settings, "data"), "data"))
+    if backbone.image_size:
+        if data_config.image_size not in (None, backbone.image_size):
+            side = "x".join(map(str, backbone.image_size))
+            raise UserError(f"{backbone_name} resizes every image to {side}. Leave out --image-size.")
+        data_config = data_config.model_copy(update={"image_size": backbone.image_size})
+    data = load_data(data_config)
+    spec = describe(data, data_config)
+
+    def completed(part: Any, given: Settings, where: str) -> Settings:
+        given = merged(part.defaults(recipe, spec), {key: value for key, value in given.items() if key != "name"})
+        return validated(part.config_class, given, where).model_dump(mode="json", exclude_none=True)
+
+    suggested = merged(RECIPES[recipe], *(part.run_defaults(recipe, spec) for part in (backbone, objective, *guides.values())))
+    full = merged({"latent_dim": 1}, suggested, settings)
+    full["data"] = merged(full.get("data", {}), data_config.model_dump(include={"source", "image_size"}))
+    full["backbone"] = {"name": backbone_name} | completed(backbone, full["backbone"], "backbone")
+    full["objective"] = {"name": objective_name} | completed(objective, full["objective"], "objective")
+    full["guide"] = {
+        name: completed(guide, section(full["guide"], name), f"guide.{name}") for name, guide in guides.items()
+    }
+    config = validated(RunConfig, full)
+
+    if "latent_dim" not in settings:
+        slots = sum(claims(config, spec).values())
+        latent_dim = max(slots, suggested.get("latent_dim", max(10, slots + FREE_LATENTS)))
+        config = config.model_copy(update={"latent_dim": latent_dim})
+    if config.train.steps and not any(budget in section(settings, "train") for budget in BUDGETS):
+        enough = math.ceil(MOST_EPOCHS * spec.size * spec.turns / config.train.batch_size)
+        steps = min(config.train.steps, max(enough, LEAST_STEPS))
+        config = config.model_copy(update={"train": config.train.model_copy(update={"steps": steps})})
+    return Plan(config, data, spec)

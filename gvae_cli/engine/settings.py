@@ -1,0 +1,79 @@
+"""Nested settings as users give them: from files, from `key=value` pairs, and layered on each other."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from gvae_cli.core import Settings, UserError, did_you_mean
+from gvae_cli.engine.config import BUDGETS
+
+ConfigT = TypeVar("ConfigT", bound=BaseModel)
+
+
+def merged(*layers: Settings) -> Settings:
+    """Later layers win. A layer's budget replaces any before it, and naming another part drops its settings."""
+    result: Settings = {}
+    for layer in layers:
+        if any(budget in layer for budget in BUDGETS):
+            result = {key: value for key, value in result.items() if key not in BUDGETS}
+        if "name" in layer and result.get("name", layer["name"]) != layer["name"]:
+            result = {}
+        for key, value in layer.items():
+            both = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = merged(result[key], value) if both else value
+    return result
+
+
+def nested(dotted: str, value: Any) -> Settings:
+    for key in reversed(dotted.split(".")):
+        value = {key: value}
+    return value
+
+
+def flattened(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def parse_option(option: str) -> Settings:
+    """`train.lr=1e-3` → nested settings. The value is read as TOML, or else is plain text."""
+    key, equals, text = (part.strip() for part in option.partition("="))
+    if not (key and equals):
+        raise UserError(f"--opt takes key=value, as in train.lr=1e-3, not '{option}'.")
+    try:
+        return nested(key, tomllib.loads(f"value = {text}")["value"])
+    except tomllib.TOMLDecodeError:
+        return nested(key, text)
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise UserError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+
+
+def validated(schema: type[ConfigT], settings: Any, section: str = "") -> ConfigT:
+    """Build a config, turning the first fault into a message that names its key."""
+    try:
+        return schema.model_validate(settings)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        path = [part for part in fault["loc"] if isinstance(part, str)]
+        key = ".".join(filter(None, [section, *path]))
+        if fault["type"] == "extra_forbidden":
+            owner: Any = schema
+            for part in path[:-1]:
+                owner = owner.model_fields[part].annotation
+            prefix = key.removesuffix(path[-1])
+            raise did_you_mean("setting", key, (prefix + name for name in owner.model_fields)) from error
+        given = "" if isinstance(fault["input"], dict) else f" (given: {fault['input']})"
+        raise UserError(f"Bad setting {key}: {fault['msg'].removeprefix('Value error, ')}{given}.") from error

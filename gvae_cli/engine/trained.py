@@ -1,0 +1,102 @@
+"""A trained model, ready for inference in float32."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from gvae_cli.core import Dial, Posterior, UserError
+from gvae_cli.core.errors import choose
+from gvae_cli.engine.checkpoint import read_header
+from gvae_cli.engine.devices import seed_all
+from gvae_cli.engine.model import Model
+from gvae_cli.engine.update import below
+
+Values = Mapping[str, str | float | bool]
+"""Dial or latent → the value to set it to."""
+
+
+class Trained:
+    """Takes and gives CPU tensors; examples are [N, *shape] in 0..1."""
+
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self.path, self.device = path, device
+        self.header = header = read_header(path)
+        self.config, self.dials, self.names = header.config, header.dials, header.names
+        with torch.random.fork_rng([]):
+            self.model = Model(header.config, header.data)
+        weights = load_file(path)
+        try:
+            self.model.load_state_dict(below("model/", weights) if header.kind == "resume" else weights)
+        except RuntimeError as error:
+            raise UserError(f"The weights in {path} do not fit the networks that its settings describe.") from error
+        self.model.to(device, memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
+        self.backbone = self.model.backbone
+        self.chunk = max(8, min(512, 2**19 // header.data.values))
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"z{i}_{name}" if name else f"z{i}" for i, name in enumerate(self.names, 1)]
+
+    @property
+    def guided(self) -> int:
+        """How many latents, from the first on, are guided."""
+        return sum(len(dial.slots) for dial in self.dials)
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """Repeatable draws that leave the caller's generators as they were."""
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            seed_all(self.device, seed)
+            yield
+
+    def encode(self, x: Tensor | Iterable[Tensor]) -> Posterior:
+        """Each example alone. `x` may come in chunks."""
+        chunks = x.split(self.chunk) if isinstance(x, Tensor) else x
+        encoded = (self.backbone.encode(chunk[:, None].to(self.device)) for chunk in chunks)
+        means, logvars = zip(*((each.mean.cpu(), each.logvar.cpu()) for each in encoded), strict=True)
+        return Posterior(torch.cat(means), torch.cat(logvars))
+
+    def decode(self, z: Tensor, draw: bool = False) -> Tensor:
+        """With `draw`, the backbone's private latents are sampled too."""
+        decode = self.backbone.generate if draw else self.backbone.decode
+        return torch.cat([decode(chunk.to(self.device)).cpu() for chunk in z.split(self.chunk)])
+
+    def prior(self, count: int, seed: int, spread: float = 1.0) -> Tensor:
+        """[count, D] latents. A dial with classes gets a class, since the codes between them mean nothing."""
+        generator = torch.Generator().manual_seed(seed)
+        z = spread * torch.randn(count, len(self.names), generator=generator)
+        for dial in self.dials:
+            if dial.kind == "choice":
+                levels = torch.tensor([dial.latents(name) for name in dial.classes])
+                turns = [torch.randperm(len(levels), generator=generator) for _ in range(count // len(levels) + 1)]
+                z[:, dial.slots] = levels[torch.cat(turns)[:count]]
+        return z
+
+    def dial_at(self, slot: int) -> Dial | None:
+        return next((dial for dial in self.dials if slot in dial.slots), None)
+
+    def slots(self, name: str | int) -> tuple[int, ...]:
+        """The slots, counted from 0, that `1`, `z1`, a dial's name, a slot's or a class's means."""
+        known = {each: (slot,) for dial in self.dials if len(dial.slots) > 1 for each, slot in zip(dial.classes, dial.slots, strict=False) if not each.isdecimal()}
+        known |= {each: (slot,) for slot, each in enumerate(self.names) if each}
+        known = {dial.name: dial.slots for dial in self.dials} | known
+        if name not in known and (match := re.fullmatch(r"[zZ]?(-?\d+)", str(name))):
+            if not 1 <= int(match[1]) <= len(self.names):
+                raise UserError(f"There is no latent {name}: they count from 1 to {len(self.names)}.")
+            return (int(match[1]) - 1,)
+        columns = {column: (slot,) for slot, column in enumerate(self.columns)}
+        return (known | columns)[choose("dial", str(name), known | columns)]
+
+    def set(self, z: Tensor, values: Values) -> Tensor:
+        """A copy of `z` with dials set in their own units, and single latents as they are."""
+        z = z.clone()
+        for name, value in values.items():
+            slots = self.slots(name)
+            dial = next((dial for dial in self.dials if dial.name.casefold() == name.casefold()), None)
+            z[:, slots] = torch.tensor((dial or Dial(name=name, kind="linear", slots=slots)).latents(value))
+        return z

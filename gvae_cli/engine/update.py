@@ -1,0 +1,108 @@
+"""One optimisation step: the model first, then each adversary."""
+
+import torch
+from torch import Tensor, nn
+
+from gvae_cli.core import Batch, Step, Terms
+from gvae_cli.engine.config import TrainConfig
+from gvae_cli.engine.devices import pick_precision
+from gvae_cli.engine.model import Model, add_terms
+
+
+def rate(config: TrainConfig, progress: float) -> float:
+    """The learning rate once `progress` of the budget is spent: a rise, a plateau and a fall."""
+    rising = progress / config.warmup if config.warmup else 1
+    falling = (1 - progress) / config.cooldown if config.cooldown else 1
+    return config.lr * max(0, min(rising, 1, falling))
+
+
+class Updater:
+    """Owns the optimisers. Nothing in a step reads a value back from the device."""
+
+    def __init__(self, model: Model, device: torch.device) -> None:
+        self.model, self.config = model, model.config.train
+        model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.autocast = pick_precision(self.config.precision, device)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=model.autocast == torch.float16)
+        self.progress = torch.zeros((), device=device)
+
+        self.adversaries = model.adversaries()
+        self.rivals = [[p for p in each.parameters() if p.requires_grad] for each in self.adversaries]
+        self.train_adversaries(False)
+        self.parameters = [p for p in model.parameters() if p.requires_grad]
+        self.optimiser = torch.optim.Adam(
+            self.parameters,
+            lr=self.config.lr,
+            betas=self.config.betas,
+            weight_decay=self.config.weight_decay,
+            decoupled_weight_decay=self.config.decoupled,
+            fused=True,
+        )
+        self.rival_optimisers = [
+            each.optimiser(own, fused=True) for each, own in zip(self.adversaries, self.rivals, strict=True)
+        ]
+
+    def train_adversaries(self, on: bool) -> None:
+        for own in self.rivals:
+            for parameter in own:
+                parameter.requires_grad_(on)
+
+    def advance(self, progress: float) -> None:
+        self.progress.fill_(progress)
+        self.optimiser.param_groups[0]["lr"] = rate(self.config, progress)
+
+    def __call__(self, batch: Batch) -> Terms:
+        terms, step = self.update_model(batch)
+        return terms | self.update_adversaries(step)
+
+    def update_model(self, batch: Batch) -> tuple[Terms, Step]:
+        terms, step = self.model(batch, self.progress)
+        self.optimiser.zero_grad()
+        self.scaler.scale(total(terms)).backward()
+        if self.config.clip:
+            self.scaler.unscale_(self.optimiser)
+            nn.utils.clip_grad_value_(self.parameters, self.config.clip)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return {name: value.detach() for name, value in terms.items()}, step.detach()
+
+    def update_adversaries(self, step: Step) -> Terms:
+        logged: Terms = {}
+        self.train_adversaries(True)
+        for adversary, optimiser in zip(self.adversaries, self.rival_optimisers, strict=True):
+            terms = adversary(step)
+            optimiser.zero_grad()
+            total(terms).backward()
+            optimiser.step()
+            add_terms(logged, {name: value.detach() for name, value in terms.items()})
+        self.train_adversaries(False)
+        return logged
+
+    def state(self) -> dict[str, Tensor]:
+        """The model and the optimisers as flat tensors."""
+        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
+        for number, optimiser in enumerate([self.optimiser, *self.rival_optimisers]):
+            for index, entries in optimiser.state_dict()["state"].items():
+                tensors |= {f"optimiser/{number}/{index}/{key}": value for key, value in entries.items()}
+        return tensors
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        self.model.load_state_dict(below("model/", tensors))
+        for number, optimiser in enumerate([self.optimiser, *self.rival_optimisers]):
+            parameters = [p for group in optimiser.param_groups for p in group["params"]]
+            state: dict[int, dict[str, Tensor]] = {}
+            for name, value in below(f"optimiser/{number}/", tensors).items():
+                index, key = name.split("/")
+                parameter = parameters[int(index)]
+                # A fused optimiser walks raw memory, so its state must be laid out as the parameter is.
+                like = value.dim() > 0 and value.shape == parameter.shape
+                state.setdefault(int(index), {})[key] = torch.empty_like(parameter).copy_(value) if like else value
+            optimiser.load_state_dict({"state": state, "param_groups": optimiser.state_dict()["param_groups"]})
+
+
+def total(terms: Terms) -> Tensor:
+    return torch.stack(list(terms.values())).sum()
+
+
+def below(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

@@ -1,0 +1,98 @@
+"""Labelled grids and animations, enlarged enough to read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from gvae_cli.core import UserError
+from gvae_cli.data.config import Preprocess
+from gvae_cli.data.files import atomic
+
+GAP, MARGIN, LINE = 2, 10, 20
+SMALLEST_TILE = 80
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A titled grid of images, with a caption over each column."""
+
+    title: str
+    images: Tensor
+    """[rows, columns, *shape] in 0..1"""
+    captions: Sequence[str] = ()
+
+
+@cache
+def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(14)
+
+
+def to_image(x: Tensor, preprocess: Preprocess) -> Image.Image:
+    """[C, H, W] in 0..1 → a picture like those that the model was given."""
+    x = (255 * (1 - x if preprocess.invert else x)).round().clamp(0, 255).to(torch.uint8)
+    return Image.fromarray(x.permute(1, 2, 0).squeeze(2).numpy())
+
+
+def tile(x: Tensor, preprocess: Preprocess) -> Image.Image:
+    image = to_image(x, preprocess)
+    zoom = -(-SMALLEST_TILE // max(image.size))
+    return image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
+
+
+def draw_panel(panel: Panel, preprocess: Preprocess) -> Image.Image:
+    tiles = [[tile(x, preprocess) for x in row] for row in panel.images]
+    width, height = (side + GAP for side in tiles[0][0].size)
+    top = LINE * (bool(panel.title) + bool(panel.captions))
+    page = Image.new("RGB", (max(width * len(tiles[0]), int(font().getlength(panel.title))), top + height * len(tiles)), "white")
+    pen = ImageDraw.Draw(page)
+    pen.text((0, 2), panel.title, "black", font())
+    for column, caption in enumerate(panel.captions):
+        pen.text(((column + 0.5) * width, top - 4), caption, "#555", font(), anchor="ms")
+    for row, images in enumerate(tiles):
+        for column, image in enumerate(images):
+            left, upper = column * width, top + row * height
+            pen.rectangle((left - 1, upper - 1, left + image.width, upper + image.height), "#ccc")
+            page.paste(image, (left, upper))
+    return page
+
+
+def draw(panels: Sequence[Panel], preprocess: Preprocess) -> Image.Image:
+    """The panels, one under another."""
+    drawn = [draw_panel(panel, preprocess) for panel in panels]
+    size = (max(each.width for each in drawn) + 2 * MARGIN, sum(each.height + MARGIN for each in drawn) + MARGIN)
+    page, top = Image.new("RGB", size, "white"), MARGIN
+    for each in drawn:
+        page.paste(each, (MARGIN, top))
+        top += each.height + MARGIN
+    return page
+
+
+def frames(panels: Sequence[Panel], preprocess: Preprocess) -> list[Image.Image]:
+    """One frame for each column, there and back; a panel's rows stand side by side."""
+    pages = []
+    for column in range(panels[0].images.shape[1]):
+        moment = [Panel(f"{p.title}: {p.captions[column]}", p.images[None, :, column]) for p in panels]
+        pages.append(draw(moment, preprocess))
+    size = (max(page.width for page in pages), pages[0].height)
+    padded = [Image.new("RGB", size, "white") for _ in pages]
+    for blank, page in zip(padded, pages, strict=True):
+        blank.paste(page)
+    return padded + padded[-2:0:-1]
+
+
+def save(panels: Sequence[Panel], preprocess: Preprocess, path: Path) -> None:
+    """A grid as .png, or an animation through the columns as .gif."""
+    suffix = path.suffix.lower()
+    if suffix not in (".png", ".gif"):
+        raise UserError(f"Cannot write {path}: the name must end in .png or .gif.")
+    with atomic(path) as temporary:
+        if suffix == ".png":
+            draw(panels, preprocess).save(temporary)
+        else:
+            first, *rest = frames(panels, preprocess)
+            first.save(temporary, save_all=True, append_images=rest, duration=80, loop=0)

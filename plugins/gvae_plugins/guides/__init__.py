@@ -1,0 +1,1 @@
+"""Guides: each claims named latents and gives loss terms on them."""

@@ -1,0 +1,79 @@
+"""Excitation (Eq. 6) of an attribute with a slot for each class, or one slot for a value."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gvae_cli.core import Dial, Step, Terms
+from gvae_plugins.guides.supervised.config import SupervisedConfig
+from gvae_plugins.guides.supervised.target import Target
+
+
+class RisingMlp(nn.Module):
+    """The authors' classifier of one latent, with weights kept positive so that more z means more of it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise((1, 32, 32, 1)))
+        self.norms = nn.ModuleList(nn.BatchNorm1d(32, affine=False) for _ in range(2))
+
+    def forward(self, z: Tensor) -> Tensor:
+        h = z.reshape(-1, 1)
+        for depth, layer in enumerate(self.layers):
+            assert isinstance(layer, nn.Linear)
+            h = F.linear(h, layer.weight.abs(), layer.bias)
+            if depth < len(self.norms):
+                h = F.leaky_relu(self.norms[depth](h), 0.2)
+        return h.view_as(z)
+
+
+class SlotExcitation(nn.Module):
+    """Ties slots to an attribute, and keeps track of the levels that its values take there."""
+
+    moments: Tensor
+
+    def __init__(self, config: SupervisedConfig, target: Target, start: int) -> None:
+        super().__init__()
+        self.config, self.target = config, target
+        self.slots = range(start, start + target.outputs)
+        self.classifier = RisingMlp() if config.head == "mlp" and not target.continuous else None
+        self.register_buffer("moments", torch.zeros(5))
+
+    def losses(self, step: Step) -> Terms:
+        """Eq. 6, negated."""
+        z = step.z[:, self.slots.start : self.slots.stop]
+        if self.classifier is not None:
+            output = self.classifier(z)
+        else:
+            output = z if self.target.continuous else self.config.gain * z
+        if self.training:
+            self.track(step)
+        return {"excitation": self.config.weight * self.target.loss(output, step.batch)}
+
+    @torch.no_grad()
+    def track(self, step: Step) -> None:
+        """Keep running sums for the regression of a slot's mean on its label (0 or 1 for a class)."""
+        label, weight = self.target.read(step.batch)
+        z = step.posterior.mean[:, self.slots.start : self.slots.stop]
+        if self.target.outputs == 1:
+            y = label[:, None].float()
+        else:
+            y = (label[:, None] == torch.arange(self.target.outputs, device=z.device)).float()
+        sums = (torch.stack([torch.ones_like(y), y, z, y * y, y * z]).mean(2) * weight).sum(1)
+        self.moments.lerp_(sums, 0.01)
+
+    def dial(self) -> Dial:
+        count, *sums = self.moments.tolist()
+        y, z, yy, yz = (total / max(count, 1e-12) for total in sums)
+        slope = (yz - y * z) / max(yy - y * y, 1e-12)
+        if slope < 1e-3:  # Nothing is learned yet.
+            slope, y, z = 1.0, 0.0, 0.0
+        intercept = z - slope * y
+        attribute = self.target.attribute
+        dial = Dial(name=attribute.name, kind="choice", slots=tuple(self.slots), attribute=True)
+        if self.target.continuous:
+            unit = attribute.std / slope
+            return dial.model_copy(update={"kind": "linear", "unit": unit, "offset": attribute.mean - unit * intercept})
+        return dial.model_copy(update={"classes": attribute.classes, "off": intercept, "on": intercept + slope})

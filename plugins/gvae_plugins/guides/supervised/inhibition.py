@@ -1,0 +1,37 @@
+"""Adversarial inhibition (Eq. 7 and 8)."""
+
+import torch
+from torch import Tensor, nn
+
+from gvae_cli.core import Adversary, Step, Terms
+from gvae_plugins.guides.supervised.target import Target
+
+
+def classifier(inputs: int, outputs: int, hidden: int = 32) -> nn.Sequential:
+    """The authors' classifier of latents."""
+    return nn.Sequential(
+        *(nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.LeakyReLU(0.2)),
+        *(nn.Linear(hidden, hidden), nn.BatchNorm1d(hidden), nn.LeakyReLU(0.2)),
+        nn.Linear(hidden, outputs),
+    )
+
+
+class Inhibitor(Adversary):
+    """C_t, which tries to read an attribute from the remaining latents z_t^rst."""
+
+    def __init__(self, target: Target, slots: range, latent_dim: int, reverse: bool) -> None:
+        super().__init__()
+        self.target, self.slots, self.reverse = target, slots, reverse
+        self.network = classifier(latent_dim - len(slots), target.outputs)
+
+    def predict(self, z: Tensor) -> Tensor:
+        return self.network(torch.cat([z[:, : self.slots.start], z[:, self.slots.stop :]], dim=1))
+
+    def forward(self, step: Step) -> Terms:
+        """Eq. 7, negated: the adversary's own loss."""
+        return {"adversary": self.target.loss(self.predict(step.z), step.batch)}
+
+    def penalty(self, step: Step) -> Tensor:
+        """The encoder's loss: the minus sign of Eq. 8, or the push to ignorance of the authors' code."""
+        output = self.predict(step.z)
+        return -self.target.loss(output, step.batch) if self.reverse else self.target.confusion(output)

@@ -1,0 +1,51 @@
+"""An attribute's labels, and the log-likelihood of a prediction of them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gvae_cli.core import Attribute, Batch
+
+
+class Target(nn.Module):
+    """Reads one attribute from a batch. Missing labels get zero weight, so that shapes never change."""
+
+    class_weights: Tensor
+    share: Tensor
+
+    def __init__(self, attribute: Attribute, balance: bool) -> None:
+        super().__init__()
+        self.attribute = attribute
+        self.continuous = attribute.kind == "continuous"
+        self.outputs = len(attribute.classes) if attribute.kind == "categorical" else 1
+        counts = torch.tensor(attribute.counts or (1,) * max(len(attribute.classes), 1)).float().clamp(min=1)
+        weights = counts.mean() / counts if balance else torch.ones_like(counts)
+        self.register_buffer("class_weights", weights, persistent=False)
+        self.register_buffer("share", weights * counts / (weights * counts).sum(), persistent=False)
+
+    def read(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Class indices or standardised values, [S], and weights that average over the labelled sets, [S]."""
+        label = batch.labels[self.attribute.name]
+        known = ~label.isnan()
+        weight = known / known.sum().clamp(min=1)
+        if self.continuous:
+            return ((label - self.attribute.mean) / self.attribute.std).nan_to_num(), weight
+        index = label.nan_to_num().long()
+        return index, weight * self.class_weights[index]
+
+    def logits(self, output: Tensor) -> Tensor:
+        """[S, outputs] → [S, classes]; a binary attribute's one output is the logit of its second class."""
+        return F.pad(output, (1, 0)) if self.attribute.kind == "binary" else output
+
+    def loss(self, output: Tensor, batch: Batch) -> Tensor:
+        """−E log p(y | ·), the sum in Eq. 6 and 7, negated. `output` is [S, outputs]."""
+        label, weight = self.read(batch)
+        if self.continuous:
+            return weight @ (output[:, 0] - label).square()
+        return weight @ F.cross_entropy(self.logits(output), label, reduction="none")
+
+    def confusion(self, output: Tensor) -> Tensor:
+        """How far a prediction is from knowing nothing: zero when it is the prior for every set."""
+        if self.continuous:
+            return output.square().mean()
+        return F.kl_div(self.logits(output).log_softmax(1), self.share.expand(len(output), -1), reduction="batchmean")
