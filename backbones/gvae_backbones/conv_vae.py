@@ -5,8 +5,7 @@ from itertools import pairwise
 from typing import Literal
 
 from pydantic import PositiveInt
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import nn
 
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
 from gvae_cli.core.layers import Grid, Trim

@@ -41,5 +41,3 @@ class Grid(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.unflatten(1, self.grid).permute(0, 3, 1, 2)
-
-

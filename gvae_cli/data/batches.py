@@ -25,7 +25,10 @@ class Shuffled:
         chosen = np.empty_like(places)
         for epoch in range(epochs[0], epochs[-1] + 1):
             if epoch != self.epoch:
-                self.epoch, self.order = epoch, np.random.default_rng([self.seed, epoch]).permutation(self.rows)
+                self.epoch, self.order = (
+                    epoch,
+                    np.random.default_rng([self.seed, epoch]).permutation(self.rows),
+                )
             chosen[epochs == epoch] = self.order[places[epochs == epoch]]
         return chosen[:, None]
 
@@ -71,7 +74,13 @@ def augmented(x: Tensor, limits: Augment) -> Tensor:
     if limits.mirror:
         x = torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, x.flip(-1), x)
     shift = 2 * limits.shift / x.shape[-1]
-    most = {"x": shift, "y": shift, "rotation": math.radians(limits.rotation), "scale": limits.scale, "shear": limits.shear}
+    most = {
+        "x": shift,
+        "y": shift,
+        "rotation": math.radians(limits.rotation),
+        "scale": limits.scale,
+        "shear": limits.shear,
+    }
     if not any(most.values()):
         return x
     draws = 2 * torch.rand(len(most), len(x), device=x.device) - 1
@@ -123,7 +132,11 @@ class Batches:
         else:
             groups = class_groups(data, self.spec, "test", set_size)
             whole = [group[: len(group) // set_size * set_size].reshape(-1, set_size) for group in groups]
-            sets = np.random.default_rng(0).permutation(np.concatenate(whole))[: most // set_size] if whole else np.empty(0)
+            sets = (
+                np.random.default_rng(0).permutation(np.concatenate(whole))[: most // set_size]
+                if whole
+                else np.empty(0)
+            )
         size = max(4, 2**18 // (set_size * self.spec.values))
         for start in range(0, len(sets), min(size, 500)):
             yield self.plain(torch.from_numpy(sets[start : start + min(size, 500)]))

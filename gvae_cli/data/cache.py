@@ -67,9 +67,7 @@ def default_size(height: int, width: int) -> tuple[int, int]:
     return max(4, round(height * ratio)), max(4, round(width * ratio))
 
 
-def decode_all(
-    images: Images, size: tuple[int, int] | None, like: Preprocess | None
-) -> tuple[np.ndarray, Preprocess]:
+def decode_all(images: Images, size: tuple[int, int] | None, like: Preprocess | None) -> tuple[np.ndarray, Preprocess]:
     """uint8 [N, *shape] and its preprocessing: `like` if given, or else what suits the images at `size`."""
     place = hashlib.sha256(os.fsencode(f"{images.origin.resolve()}|{size}|{like!r}")).hexdigest()[:24]
     state = hashlib.sha256(os.fsencode("\0".join(images.names)))

@@ -1,7 +1,8 @@
 """Which data to use, and how it is turned into tensors."""
 
 import re
-from typing import Annotated, Literal
+from pathlib import PurePath
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 
@@ -45,6 +46,11 @@ class DataConfig(Config):
     holdout: Literal["test", "validation"] = "test"
     """With `validation`, part of the training split stands in for the test split, which goes unused."""
     augment: Augment = Augment()
+
+    def shareable(self) -> Self:
+        """The same settings with each local path cut down to its last part."""
+        source = PurePath(self.source)
+        return self.model_copy(update={"source": f"./{source.name}" if source.is_absolute() else self.source})
 
 
 class Preprocess(Config):

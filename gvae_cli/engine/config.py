@@ -1,6 +1,5 @@
 """All the settings of a run, as `config.toml` holds them."""
 
-from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -66,7 +65,4 @@ class RunConfig(Config):
         return self.model_dump(mode="json", exclude_none=True)
 
     def shareable(self) -> Self:
-        """The same settings with each local path cut down to its last part."""
-        source = PurePath(self.data.source)
-        local = f"./{source.name}" if source.is_absolute() else self.data.source
-        return self.model_copy(update={"data": self.data.model_copy(update={"source": local})})
+        return self.model_copy(update={"data": self.data.shareable()})

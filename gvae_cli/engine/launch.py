@@ -41,7 +41,10 @@ def resume(settings: Settings, out: Path | None, device: torch.device) -> tuple[
     stored = header.config.plain()
     wanted = merged(stored, settings) | ({"guide": {}} if settings.get("guide") == {} else {})
     plan = make_plan(wanted)
-    before, after = dict(flattened(header.config.shareable().plain())), dict(flattened(plan.config.shareable().plain()))
+    before, after = (
+        dict(flattened(header.config.shareable().plain())),
+        dict(flattened(plan.config.shareable().plain())),
+    )
     for key in before | after:
         if before.get(key) != after.get(key) and key not in ("data.source", "data.labels"):
             raise UserError(

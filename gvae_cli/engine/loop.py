@@ -103,16 +103,18 @@ class Trainer:
                     continue
 
                 means = self.finite_means(list(terms), torch.stack(window).cpu(), run)
-                self.seconds = time.perf_counter() - started
                 speed = len(window) * self.images_per_step / (self.seconds - reported)
-                run.record({"step": self.step, "seconds": round(self.seconds, 2), "images_per_second": round(speed)} | means)
+                run.record(
+                    {"step": self.step, "seconds": round(self.seconds, 2), "images_per_second": round(speed)} | means
+                )
                 on_report(Report(self.step, min(self.spent(), 1), self.seconds, speed, means))
                 window, reported = [], self.seconds
-                if stopping or self.seconds - saved >= self.config.save_seconds:
+                if self.spent() < 1 and (stopping or self.seconds - saved >= self.config.save_seconds):
                     self.save(run)
                     saved = self.seconds
-                if stopping and self.spent() < 1:
-                    raise Interrupted(run, self.step, caught[0])
+                    if stopping:
+                        raise Interrupted(run, self.step, caught[0])
+            self.save(run)
 
     def finite_means(self, names: list[str], window: Tensor, run: Run) -> dict[str, float]:
         """Average [steps, terms] over the steps, or stop at the first value that is not finite."""
@@ -146,4 +148,8 @@ class Trainer:
             fingerprint=self.fingerprint,
         )
         checkpoint.write(run.resume, header, self.updater.state())
-        checkpoint.write(run.checkpoint, header.model_copy(update={"kind": "checkpoint", "config": config.shareable()}), weights)
+        checkpoint.write(
+            run.checkpoint,
+            header.model_copy(update={"kind": "checkpoint", "config": config.shareable()}),
+            weights,
+        )

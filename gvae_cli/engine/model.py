@@ -5,7 +5,20 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gvae_cli.core import Adversary, Backbone, Batch, DataSpec, Dial, Guide, Layout, Objective, Part, Step, Terms, UserError
+from gvae_cli.core import (
+    Adversary,
+    Backbone,
+    Batch,
+    DataSpec,
+    Dial,
+    Guide,
+    Layout,
+    Objective,
+    Part,
+    Step,
+    Terms,
+    UserError,
+)
 from gvae_cli.engine.config import RunConfig
 from gvae_cli.engine.registry import find
 from gvae_cli.engine.settings import validated

@@ -12,17 +12,24 @@ from gvae_cli.data.load import NAMED, describe, load_data
 from gvae_cli.engine.config import BUDGETS, RunConfig
 from gvae_cli.engine.model import backbone_class, claims
 from gvae_cli.engine.registry import find
-from gvae_cli.engine.settings import merged, validated
+from gvae_cli.engine.settings import merged, section, validated
 
 RECIPES: dict[Recipe, Settings] = {
     "fast": {"train": {"steps": 5000}},
     "paper": {
-        "train": {"epochs": 128, "lr": 1e-4, "betas": (0.9, 0.999), "decoupled": False, "warmup": 0, "cooldown": 0}
+        "train": {
+            "epochs": 128,
+            "lr": 1e-4,
+            "betas": (0.9, 0.999),
+            "decoupled": False,
+            "warmup": 0,
+            "cooldown": 0,
+        }
     },
 }
 MOST_EPOCHS, LEAST_STEPS = 300, 1000
 """A default budget in steps is cut for small data sets, which would only be memorised."""
-FREE_LATENTS = 7
+FREE_LATENTS = 6
 
 
 @dataclass(frozen=True)
@@ -32,13 +39,6 @@ class Plan:
     config: RunConfig
     data: Dataset
     spec: DataSpec
-
-
-def section(settings: Settings, name: str) -> Settings:
-    if not isinstance(found := settings.get(name, {}), dict):
-        example = f"guide.{found}" if name == "guide" else name
-        raise UserError(f"'{name}' must be a table of settings, as in [{example}], not {found!r}.")
-    return dict(found)
 
 
 def located(data: DataConfig) -> DataConfig:
@@ -70,7 +70,10 @@ def make_plan(settings: Settings) -> Plan:
         given = merged(part.defaults(recipe, spec), {key: value for key, value in given.items() if key != "name"})
         return validated(part.config_class, given, where).model_dump(mode="json", exclude_none=True)
 
-    suggested = merged(RECIPES[recipe], *(part.run_defaults(recipe, spec) for part in (backbone, objective, *guides.values())))
+    suggested = merged(
+        RECIPES[recipe],
+        *(part.run_defaults(recipe, spec) for part in (backbone, objective, *guides.values())),
+    )
     full = merged({"latent_dim": 1}, suggested, settings)
     full["data"] = merged(full.get("data", {}), data_config.model_dump(include={"source", "image_size"}))
     full["backbone"] = {"name": backbone_name} | completed(backbone, full["backbone"], "backbone")

@@ -46,7 +46,11 @@ class Run:
             require_vacant(out)
             out.mkdir(parents=True, exist_ok=True)
             return cls(out)
-        words = [Path(config.data.source).stem, config.backbone.name.rpartition(":")[2], *(config.guide or ["unguided"])]
+        words = [
+            Path(config.data.source).stem,
+            config.backbone.name.rpartition(":")[2],
+            *(config.guide or ["unguided"]),
+        ]
         name = re.sub(r"[^\w.-]+", "-", "-".join(words))
         for number in itertools.count(1):
             with suppress(FileExistsError):

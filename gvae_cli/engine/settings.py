@@ -27,6 +27,13 @@ def merged(*layers: Settings) -> Settings:
     return result
 
 
+def section(settings: Settings, name: str) -> Settings:
+    if not isinstance(found := settings.get(name, {}), dict):
+        example = f"guide.{found}" if name == "guide" else name
+        raise UserError(f"'{name}' must be a table of settings, as in [{example}], not {found!r}.")
+    return dict(found)
+
+
 def nested(dotted: str, value: Any) -> Settings:
     for key in reversed(dotted.split(".")):
         value = {key: value}
@@ -41,15 +48,15 @@ def flattened(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]
             yield prefix + key, value
 
 
-def parse_option(option: str) -> Settings:
-    """`train.lr=1e-3` → nested settings. The value is read as TOML, or else is plain text."""
+def parse_option(option: str) -> tuple[str, Any]:
+    """`train.lr=1e-3` → its key and value. The value is read as TOML, or else is plain text."""
     key, equals, text = (part.strip() for part in option.partition("="))
     if not (key and equals):
         raise UserError(f"--opt takes key=value, as in train.lr=1e-3, not '{option}'.")
     try:
-        return nested(key, tomllib.loads(f"value = {text}")["value"])
+        return key, tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return nested(key, text)
+        return key, text
 
 
 def read_settings(path: Path) -> Settings:

@@ -77,12 +77,28 @@ class Trained:
                 z[:, dial.slots] = levels[torch.cat(turns)[:count]]
         return z
 
+    def like(self, x: Tensor, count: int) -> Tensor:
+        """[count, D] draws from the posterior of the examples `x` taken as one set."""
+        posterior = self.backbone.pool(self.backbone.embed(x.to(self.device))[None])
+        return Posterior(posterior.mean.expand(count, -1), posterior.logvar).sample().cpu()
+
+    def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
+        with self.seeded(seed):
+            z = self.prior(count, seed) if like is None else self.like(like, count)
+            return self.decode(self.set(z, values), draw=True)
+
     def dial_at(self, slot: int) -> Dial | None:
         return next((dial for dial in self.dials if slot in dial.slots), None)
 
     def slots(self, name: str | int) -> tuple[int, ...]:
         """The slots, counted from 0, that `1`, `z1`, a dial's name, a slot's or a class's means."""
-        known = {each: (slot,) for dial in self.dials if len(dial.slots) > 1 for each, slot in zip(dial.classes, dial.slots, strict=False) if not each.isdecimal()}
+        known = {
+            each: (slot,)
+            for dial in self.dials
+            if len(dial.slots) > 1
+            for each, slot in zip(dial.classes, dial.slots, strict=False)
+            if not each.isdecimal()
+        }
         known |= {each: (slot,) for slot, each in enumerate(self.names) if each}
         known = {dial.name: dial.slots for dial in self.dials} | known
         if name not in known and (match := re.fullmatch(r"[zZ]?(-?\d+)", str(name))):

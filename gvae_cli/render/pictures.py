@@ -15,6 +15,7 @@ from gvae_cli.data.files import atomic
 
 GAP, MARGIN, LINE = 2, 10, 20
 SMALLEST_TILE = 80
+LOSSY = (".jpg", ".jpeg", ".webp")
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class Panel:
     """A titled grid of images, with a caption over each column."""
 
     title: str
-    images: Tensor
-    """[rows, columns, *shape] in 0..1"""
+    images: Tensor | Sequence[Tensor]
+    """Rows of [columns, *shape] in 0..1."""
     captions: Sequence[str] = ()
 
 
@@ -48,7 +49,11 @@ def draw_panel(panel: Panel, preprocess: Preprocess) -> Image.Image:
     tiles = [[tile(x, preprocess) for x in row] for row in panel.images]
     width, height = (side + GAP for side in tiles[0][0].size)
     top = LINE * (bool(panel.title) + bool(panel.captions))
-    page = Image.new("RGB", (max(width * len(tiles[0]), int(font().getlength(panel.title))), top + height * len(tiles)), "white")
+    page = Image.new(
+        "RGB",
+        (max(width * len(tiles[0]), int(font().getlength(panel.title))), top + height * len(tiles)),
+        "white",
+    )
     pen = ImageDraw.Draw(page)
     pen.text((0, 2), panel.title, "black", font())
     for column, caption in enumerate(panel.captions):
@@ -64,7 +69,10 @@ def draw_panel(panel: Panel, preprocess: Preprocess) -> Image.Image:
 def draw(panels: Sequence[Panel], preprocess: Preprocess) -> Image.Image:
     """The panels, one under another."""
     drawn = [draw_panel(panel, preprocess) for panel in panels]
-    size = (max(each.width for each in drawn) + 2 * MARGIN, sum(each.height + MARGIN for each in drawn) + MARGIN)
+    size = (
+        max(each.width for each in drawn) + 2 * MARGIN,
+        sum(each.height + MARGIN for each in drawn) + MARGIN,
+    )
     page, top = Image.new("RGB", size, "white"), MARGIN
     for each in drawn:
         page.paste(each, (MARGIN, top))
@@ -75,8 +83,10 @@ def draw(panels: Sequence[Panel], preprocess: Preprocess) -> Image.Image:
 def frames(panels: Sequence[Panel], preprocess: Preprocess) -> list[Image.Image]:
     """One frame for each column, there and back; a panel's rows stand side by side."""
     pages = []
-    for column in range(panels[0].images.shape[1]):
-        moment = [Panel(f"{p.title}: {p.captions[column]}", p.images[None, :, column]) for p in panels]
+    for column in range(len(panels[0].images[0])):
+        moment = [
+            Panel(f"{p.title}: {p.captions[column]}", [torch.stack([row[column] for row in p.images])]) for p in panels
+        ]
         pages.append(draw(moment, preprocess))
     size = (max(page.width for page in pages), pages[0].height)
     padded = [Image.new("RGB", size, "white") for _ in pages]
@@ -96,3 +106,21 @@ def save(panels: Sequence[Panel], preprocess: Preprocess, path: Path) -> None:
         else:
             first, *rest = frames(panels, preprocess)
             first.save(temporary, save_all=True, append_images=rest, duration=80, loop=0)
+
+
+def sheet(images: Tensor, title: str = "", across: int = 8) -> Panel:
+    """[N, *shape] as a grid; any cells left over stay empty."""
+    across = min(across, len(images))
+    return Panel(title, list(images.split(across)))
+
+
+def save_each(images: Tensor, preprocess: Preprocess, paths: Sequence[Path]) -> None:
+    """Each image at its own size, in the format that its name asks for."""
+    for x, path in zip(images, paths, strict=True):
+        with atomic(path) as temporary:
+            to_image(x, preprocess).save(temporary, **({"quality": 95} if path.suffix.lower() in LOSSY else {}))
+
+
+def require_new(paths: Sequence[Path]) -> None:
+    if taken := next((path for path in paths if path.exists()), None):
+        raise UserError(f"{taken} exists already, and is not overwritten. Choose another --out.")

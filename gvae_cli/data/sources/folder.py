@@ -12,7 +12,13 @@ from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import ArrayStore, Column, Dataset, natural
 from gvae_cli.data.pixels import SUFFIXES, read_image
 
-SPLITS = {"train": "train", "test": "test", "val": "validation", "valid": "validation", "validation": "validation"}
+SPLITS = {
+    "train": "train",
+    "test": "test",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+}
 
 
 def is_clutter(name: str) -> bool:

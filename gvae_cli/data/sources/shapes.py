@@ -72,7 +72,9 @@ class Sprites:
         return Sprites(self.shape, device)
 
 
-def sprite_columns(shape: np.ndarray, scale: np.ndarray, angle: np.ndarray, x: np.ndarray, y: np.ndarray) -> dict[str, Column]:
+def sprite_columns(
+    shape: np.ndarray, scale: np.ndarray, angle: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> dict[str, Column]:
     measured = {"scale": scale, "orientation": np.degrees(angle), "x": x, "y": y}
     return {"shape": Column(shape.astype(np.float64), SHAPES)} | {name: Column(v) for name, v in measured.items()}
 

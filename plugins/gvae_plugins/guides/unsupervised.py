@@ -189,7 +189,10 @@ class DeformablePca(Guide):
         fit = deformable_pca_loss(x, template, self.pose(self.layout.own(step.z)))
         # Logits are of order one at every pixel, so a logistic basis is measured by its root mean square.
         basis = self.basis if self.mean is None else self.basis / math.sqrt(self.basis.shape[1])
-        terms = {"pca": config.weight * fit, "orthogonality": config.orthogonality * orthogonality_loss(basis)}
+        terms = {
+            "pca": config.weight * fit,
+            "orthogonality": config.orthogonality * orthogonality_loss(basis),
+        }
         if config.unit_norm:
             terms["unit_norm"] = config.unit_norm * unit_norm_loss(basis)
         if "warp" in step.batch.notes:

@@ -32,7 +32,13 @@ class Supervised(Guide):
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
-            return {"head": "mlp", "weight": 200, "balance": False, "inhibition": "reversed", "inhibition_weight": 200}
+            return {
+                "head": "mlp",
+                "weight": 200,
+                "balance": False,
+                "inhibition": "reversed",
+                "inhibition_weight": 200,
+            }
         return {}
 
     @classmethod

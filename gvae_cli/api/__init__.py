@@ -1,0 +1,7 @@
+"""The documented Python interface; see docs/python.md."""
+
+from gvae_cli.api.model import Model, load
+from gvae_cli.api.training import train
+from gvae_cli.core import UserError
+
+__all__ = ["Model", "UserError", "load", "train"]

@@ -1,0 +1,87 @@
+"""A trained model, as users hold it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from gvae_cli.api.inputs import Examples, as_input
+from gvae_cli.core import Dial, UserError
+from gvae_cli.data.arrays import unscaled
+from gvae_cli.engine.devices import pick_device
+from gvae_cli.engine.runs import find_checkpoint
+from gvae_cli.engine.trained import Trained, Values
+from gvae_cli.render import pictures, traversal
+
+
+class Model:
+    """Methods take files, PIL images, arrays or tensors, one or many, and give batches as CPU tensors."""
+
+    def __init__(self, trained: Trained) -> None:
+        self.trained = trained
+        self.preprocess = trained.header.preprocess
+
+    @property
+    def path(self) -> Path:
+        return self.trained.path
+
+    @property
+    def names(self) -> list[str]:
+        """The latents, as in `z1_rotation`, `z2_scale`, `z3`."""
+        return self.trained.columns
+
+    @property
+    def dials(self) -> dict[str, Dial]:
+        return {dial.name: dial for dial in self.trained.dials}
+
+    def encode(self, examples: Examples) -> Tensor:
+        """Posterior means, [N, D]."""
+        return self.trained.encode(as_input(examples, self.preprocess)).mean
+
+    def decode(self, z: Tensor | np.ndarray) -> Tensor:
+        """[N, D] or [D] → [N, *shape], in 0..1, or in the units of the arrays that the model trained on."""
+        z = torch.atleast_2d(torch.as_tensor(z).float())
+        if z.shape[1:] != (len(self.names),):
+            raise UserError(f"The model has {len(self.names)} latents, but was given the shape {tuple(z.shape)}.")
+        return unscaled(self.trained.decode(z), self.preprocess)
+
+    def edit(self, examples: Examples, values: Values | None = None, /, **dials: str | float | bool) -> Tensor:
+        """The examples with dials set, as in `edit(images, smiling=True, age=60)`."""
+        return self.decode(self.trained.set(self.encode(examples), {**(values or {}), **dials}))
+
+    def sample(
+        self, count: int = 32, values: Values | None = None, like: Examples | None = None, seed: int = 0
+    ) -> Tensor:
+        """New examples: from the prior or, given `like`, of the kind that those few examples share."""
+        x = None if like is None else as_input(like, self.preprocess)
+        return unscaled(self.trained.sample(count, values or {}, x, seed), self.preprocess)
+
+    def traverse(
+        self,
+        dims: int | str | Sequence[int | str] = (),
+        examples: Examples | None = None,
+        *,
+        out: str | Path | None = None,
+        rows: int = 3,
+        steps: int | None = None,
+        span: float = 2.5,
+        seed: int = 0,
+    ) -> Image.Image:
+        """A labelled grid that sweeps each of `dims`, counted from 1 or named. `out` may be a .png or a .gif."""
+        trained = self.trained
+        dims = [dims] if isinstance(dims, int | str) else dims
+        slots = [slot for dim in dims for slot in trained.slots(dim)] or traversal.shown_by_default(trained)
+        start = traversal.starting_points(trained, rows, seed) if examples is None else self.encode(examples)
+        steps = steps or (25 if str(out).lower().endswith(".gif") else 9)
+        panels = traversal.traversal(trained, start, slots, steps, span)
+        if out is not None:
+            pictures.save(panels, self.preprocess, Path(out))
+        return pictures.draw(panels, self.preprocess)
+
+
+def load(checkpoint: str | Path, device: str = "auto") -> Model:
+    """Open a checkpoint file or a run folder."""
+    return Model(Trained(find_checkpoint(checkpoint), pick_device(device)))

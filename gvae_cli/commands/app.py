@@ -1,0 +1,75 @@
+"""The `gvae` command."""
+
+import logging
+import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+
+from gvae_cli.commands import encode, inspect, listing, sample, train, traverse
+from gvae_cli.commands.console import Notes, note
+
+app = typer.Typer(
+    help="Give a variational autoencoder named dials (Guided-VAE, Ding et al., CVPR 2020).",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        print(f"gvae {version('gvae')}")
+        raise typer.Exit
+
+
+@app.callback()
+def setup(
+    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=show_version)] = False,
+) -> None:
+    logger = logging.getLogger("gvae_cli")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [Notes()]
+    logger.propagate = False
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """A user's mistake ends in a message and exit code 2, never in a traceback."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        from gvae_cli.core import UserError
+        from gvae_cli.engine.loop import Interrupted
+
+        try:
+            command(**arguments)
+        except Interrupted as stop:
+            note(str(stop))
+            raise typer.Exit(128 + stop.signal) from stop
+        except BrokenPipeError:
+            raise
+        except (UserError, OSError) as error:
+            note(f"Error: {error}", style="red")
+            raise typer.Exit(2) from error
+
+    return run
+
+
+for name, command in {
+    "train": train.train,
+    "traverse": traverse.traverse,
+    "sample": sample.sample,
+    "encode": encode.encode,
+    "inspect": inspect.inspect,
+    "list": listing.listing,
+}.items():
+    app.command(name)(guarded(command))  # type: ignore[arg-type]
+
+
+def main() -> None:
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="replace")
+    app(prog_name="gvae")

@@ -1,0 +1,44 @@
+"""Terminal output. Results go to standard output, and notes and progress to standard error."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def inert(text: object) -> str:
+    """Names come from users' files, so control characters are shown and never obeyed."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def say(text: str) -> None:
+    out.print(inert(text), soft_wrap=True)
+
+
+def note(text: str, style: str | None = None) -> None:
+    err.print(inert(text), style=style, soft_wrap=True)
+
+
+def say_json(result: object) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def say_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=None, show_header=any(header), padding=(0, 0, 0, 2))
+    for name in header:
+        table.add_column(inert(name), overflow="fold")
+    for row in rows:
+        table.add_row(*map(inert, row))
+    out.print(inert(title), style="bold", soft_wrap=True)
+    out.print(table)
+
+
+class Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())

@@ -1,0 +1,32 @@
+"""gvae encode"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gvae_cli.commands.console import say
+from gvae_cli.commands.options import Checkpoint, Data, Device, check_out
+
+
+def encode(
+    checkpoint: Checkpoint,
+    data: Data = None,
+    split: Annotated[str, Option(metavar="train|test|all", help="Which images.")] = "all",
+    out: Annotated[Path, Option(help="A .csv of means, or an .npz with log-variances too.")] = Path("latents.csv"),
+    device: Device = "auto",
+) -> None:
+    """Export the latents of a data set."""
+    from gvae_cli import api
+    from gvae_cli.core.errors import choose
+    from gvae_cli.engine.sources import data_for
+    from gvae_cli.render.tables import write_latents
+
+    check_out(out, (".csv", ".npz"), [data])
+    split = choose("split", split, ("train", "test", "all"))
+    trained = api.load(checkpoint, device).trained
+    dataset = data_for(trained, data)
+    if not len(rows := dataset.splits[split]):
+        raise api.UserError(f"The {split} split of '{dataset.name}' is empty. Use --split all.")
+    write_latents(out, dataset.ids_of(rows), trained.encode(dataset.chunks(rows)), trained.columns)
+    say(f"Wrote {len(trained.columns)} latents of {len(rows):,} images to {out}")

@@ -1,0 +1,17 @@
+"""gvae list"""
+
+from gvae_cli.commands.console import say_json, say_table
+from gvae_cli.commands.options import Json
+
+
+def listing(as_json: Json = False) -> None:
+    """List the installed backbones, guides and objectives, and the named data sets."""
+    from gvae_cli.data.load import NAMED
+    from gvae_cli.engine.registry import BASES, summaries
+
+    found = {f"{kind}s": summaries(kind) for kind in BASES} | {"data": NAMED}
+    if as_json:
+        say_json(found)
+        return
+    for title, lines in found.items():
+        say_table(title.capitalize(), ("", ""), lines.items())

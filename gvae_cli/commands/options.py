@@ -1,0 +1,45 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Checkpoint = Annotated[
+    str,
+    Argument(
+        metavar="CKPT",
+        help="A checkpoint or a run folder; a bare ckpt.safetensors may mean the newest run's.",
+    ),
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="The seed of all that is random.")]
+Data = Annotated[str | None, Option(metavar="NAME|PATH", help="The data; by default, the model's own.")]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Set a dial in its own units, or a latent as in z3=1.5."),
+]
+
+
+def assignments(pairs: list[str] | None) -> dict[str, str]:
+    from gvae_cli.core import UserError
+
+    values = {}
+    for pair in pairs or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not (name and equals):
+            raise UserError(f"--set takes NAME=VALUE, as in rotation=15, not '{pair}'.")
+        values[name] = value
+    return values
+
+
+def check_out(out: Path, suffixes: Iterable[str], inputs: Iterable[Path | str | None] = ()) -> None:
+    """Refuse, before any work, a name of the wrong kind or one that would overwrite an input."""
+    from gvae_cli.core import UserError
+
+    if out.suffix.lower() not in (suffixes := tuple(suffixes)):
+        raise UserError(f"Cannot write {out}: the name must end in {' or '.join(suffixes)}.")
+    if out.exists() and any(each and Path(each).exists() and out.samefile(each) for each in inputs):
+        raise UserError(f"{out} is one of the inputs. Choose another name.")

@@ -1,0 +1,42 @@
+"""gvae sample"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gvae_cli.commands.console import say
+from gvae_cli.commands.options import Assignments, Checkpoint, Device, Seed, assignments, check_out
+
+MOST_IN_GRID = 1024
+
+
+def sample(
+    checkpoint: Checkpoint,
+    pairs: Assignments = None,
+    count: Annotated[int, Option("-n", "--count", min=1, max=100_000, help="How many.")] = 32,
+    image: Annotated[list[Path] | None, Option(help="Draw more of the kind that these images show; repeat it.")] = None,
+    out: Annotated[Path, Option(help="A .png grid, or a folder for one file each.")] = Path("samples.png"),
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Generate images, with dials set as you like."""
+    from gvae_cli import api
+    from gvae_cli.api.inputs import as_input
+    from gvae_cli.render import pictures
+
+    values = assignments(pairs)
+    model = api.load(checkpoint, device)
+    given = as_input(image, model.preprocess) if image else None
+    if out.suffix and not out.is_dir():
+        check_out(out, (".png",), image or [])
+        if count > MOST_IN_GRID:
+            raise api.UserError(f"A grid holds at most {MOST_IN_GRID:,} images. Give --out a folder.")
+        title = ", ".join(pairs or []) or "samples"
+        panels = [pictures.sheet(model.trained.sample(count, values, given, seed), title)]
+        pictures.save(panels if given is None else [pictures.sheet(given, "given"), *panels], model.preprocess, out)
+    else:
+        paths = [out / f"{i:05d}.png" for i in range(count)]
+        pictures.require_new(paths)
+        pictures.save_each(model.trained.sample(count, values, given, seed), model.preprocess, paths)
+    say(f"Wrote {count:,} samples to {out}")

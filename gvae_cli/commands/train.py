@@ -1,0 +1,76 @@
+"""gvae train"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from gvae_cli.commands.console import note, say, say_json
+from gvae_cli.commands.figures import say_held_out
+from gvae_cli.commands.options import Device, Json
+
+
+def flag(panel: str, text: str, **more: Any) -> Any:
+    return Option(help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+def train(
+    data: Annotated[
+        str | None,
+        flag("Data", "A named set (see `gvae list`) or a path. Default: shapes.", metavar="NAME|PATH"),
+    ] = None,
+    attrs: Annotated[str | None, flag("Data", "The attributes that get dials.", metavar="A,B")] = None,
+    classes: Annotated[str | None, flag("Data", "Keep only these classes.", metavar="A,B")] = None,
+    image_size: Annotated[str | None, flag("Data", "Resize the images.", metavar="N|HxW")] = None,
+    backbone: Annotated[str | None, flag("Model", "See `gvae list`. Default: conv-vae.")] = None,
+    guide: Annotated[
+        list[str] | None,
+        flag(
+            "Model",
+            "unsupervised, supervised or none; repeat to stack. Default: unsupervised, or supervised with --labels or --attrs.",
+        ),
+    ] = None,
+    objective: Annotated[str | None, flag("Model", "See `gvae list`. Default: vae.")] = None,
+    deform: Annotated[str | None, flag("Model", "Any of rotation, scale, x, y, shear; or none.", metavar="A,B")] = None,
+    latent_dim: Annotated[int | None, flag("Model", "The number of latents.")] = None,
+    recipe: Annotated[
+        str | None, flag("Model", "Our best, or the paper's method. Default: fast.", metavar="fast|paper")
+    ] = None,
+    steps: Annotated[int | None, flag("Training", "A budget in steps.")] = None,
+    epochs: Annotated[float | None, flag("Training", "A budget in passes over the data.")] = None,
+    minutes: Annotated[float | None, flag("Training", "A budget in time.")] = None,
+    batch_size: Annotated[int | None, flag("Training", "Images, or sets of them, in a step.")] = None,
+    lr: Annotated[float | None, flag("Training", "The peak learning rate.")] = None,
+    seed: Annotated[int | None, flag("Training", "Default: 0.")] = None,
+    config: Annotated[Path | None, Option(help="Settings from a TOML file, such as a run's config.toml.")] = None,
+    opt: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Any setting, as in train.warmup=0.1.")] = None,
+    out: Annotated[Path | None, Option(help="The run's folder. Default: a new one under runs/.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue --out, or else the newest unfinished run.")] = False,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Train a model with named dials."""
+    arguments = {name: value for name, value in locals().items() if name not in ("opt", "as_json")}
+    from gvae_cli import api
+    from gvae_cli.commands.progress import Progress
+    from gvae_cli.engine.settings import parse_option
+
+    options = dict(map(parse_option, opt or []))
+    default_data = not (data or config or resume or "data.source" in options)
+    with Progress(note if as_json else say, default_data) as progress:
+        model = api.train(**arguments, options=options, watcher=progress)
+    if as_json:
+        header = model.trained.header
+        say_json(
+            {
+                "checkpoint": str(model.path),
+                "steps": header.step,
+                "seconds": header.seconds,
+                "held_out": progress.figures,
+            }
+        )
+        return
+    say_held_out(progress.figures)
+    say(f"Picture: {progress.picture}")
+    say(f"Next: gvae traverse {shlex.quote(str(model.path.parent))} --dim 1 --out dial.gif")

@@ -1,0 +1,32 @@
+"""gvae traverse"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gvae_cli.commands.console import say
+from gvae_cli.commands.options import Checkpoint, Device, Seed, check_out
+
+
+def traverse(
+    checkpoint: Checkpoint,
+    dim: Annotated[
+        list[str] | None,
+        Option(metavar="N|NAME", help="A latent, counted from 1, or a dial. Default: every dial."),
+    ] = None,
+    image: Annotated[list[Path] | None, Option(help="Start from this image, and not from a random draw.")] = None,
+    out: Annotated[Path, Option(help="A .png grid or a .gif.")] = Path("traversal.png"),
+    rows: Annotated[int, Option(min=1, max=64, help="Random starting points.")] = 6,
+    steps: Annotated[int | None, Option(min=2, max=200, help="Values in a sweep. Default: 9, or 25 in a GIF.")] = None,
+    span: Annotated[float, Option(min=0, max=100, help="A sweep runs from -span to +span.")] = 2.5,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Draw what happens as a latent is turned."""
+    from gvae_cli import api
+
+    check_out(out, (".png", ".gif"), image or [])
+    model = api.load(checkpoint, device)
+    model.traverse(dim or (), image or None, out=out, rows=rows, steps=steps, span=span, seed=seed)
+    say(f"Wrote {out}")

@@ -1,0 +1,75 @@
+"""Arrays in the user's own layout and units, to and from the model's."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gvae_cli.core import UserError
+from gvae_cli.data.config import Preprocess
+from gvae_cli.data.pixels import conform
+
+
+def channels_first(images: np.ndarray, name: str) -> np.ndarray:
+    """[N, H, W], [N, C, H, W] or [N, H, W, C] → [N, C, H, W]."""
+    if images.ndim == 3:
+        return images[:, None]
+    if images.ndim == 4 and images.shape[1] in (1, 3):
+        return images
+    if images.ndim == 4 and images.shape[3] in (1, 3):
+        return images.transpose(0, 3, 1, 2)
+    raise UserError(
+        f"{name} has the shape {images.shape}. Images are N×H×W, or N×C×H×W or N×H×W×C with 1 or 3 channels; "
+        "vectors are N×F."
+    )
+
+
+def measure(array: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The values that will map to 0 and 1: for each feature of vectors, or for all the pixels of images."""
+    if array.ndim == 2:
+        low, high = array.min(0).astype(float), array.max(0).astype(float)
+        return tuple(low.tolist()), tuple(np.where(high > low, high, low + 1).tolist())
+    low, high = float(array.min()), float(array.max())
+    if low >= 0 and high <= 1:
+        return (0.0,), (1.0,)
+    if low >= 0 and high <= 255 and (array.dtype.kind in "iu" or np.array_equal(array, array.round())):
+        return (0.0,), (255.0,)
+    return (low,), (high if high > low else low + 1,)
+
+
+def scaled(array: np.ndarray, preprocess: Preprocess, name: str) -> Tensor:
+    """A batch of examples in the user's units → [N, *shape] in 0..1. Vectors may fall outside that range."""
+    if not np.isfinite(array).all():
+        raise UserError(f"{name} holds NaN or infinite values. Remove or fill them.")
+    low, high = np.array(preprocess.low), np.array(preprocess.high)
+    if len(preprocess.shape) == 1:
+        if array.shape[1:] != preprocess.shape:
+            raise UserError(
+                f"{name} has the shape {array.shape}, but the model takes vectors of {preprocess.shape[0]}."
+            )
+        return torch.from_numpy((array - low) / (high - low)).float()
+    if array.dtype == np.uint8 and (not preprocess.arrays or high[0] == 1) and array.max() > 1:
+        low, high = np.zeros(1), np.full(1, 255.0)
+    elif not preprocess.arrays and array.dtype != np.uint16:
+        (low, high) = map(np.array, measure(array))
+        if (low[0], high[0]) not in ((0, 1), (0, 255)):
+            raise UserError(f"{name} runs from {low[0]:g} to {high[0]:g}, but the model takes 0..1 or 0..255.")
+    x = torch.from_numpy((channels_first(array, name) - low) / (high - low)).float().clamp(0, 1)
+    x = conform(x, preprocess.shape)
+    return 1 - x if preprocess.invert else x
+
+
+def from_array(array: np.ndarray, preprocess: Preprocess) -> Tensor:
+    """As `scaled`, for one example or a batch."""
+    if len(preprocess.shape) == 1:
+        return scaled(np.atleast_2d(array), preprocess, "The array")
+    one = array.ndim == 2 or (array.ndim == 3 and (array.shape[2] in (1, 3) or array.shape[0] == preprocess.shape[0]))
+    return scaled(array[None] if one else array, preprocess, "The array")
+
+
+def unscaled(x: Tensor, preprocess: Preprocess) -> Tensor:
+    """The model's output → the units of the arrays that it was trained on, or else 0..1."""
+    x = 1 - x if preprocess.invert else x
+    if not preprocess.arrays:
+        return x
+    low, high = torch.tensor(preprocess.low), torch.tensor(preprocess.high)
+    return low + x * (high - low)

@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import pytest
+from helpers import write_blocks
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from gvae_cli import api
+from gvae_cli.commands.app import app
+
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+REAL_DATA = Path(os.environ["GVAE_DATA"]).resolve() if os.environ.get("GVAE_DATA") else None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def user_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GVAE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GVAE_DATA", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """Call it with a set's name to get its folder, or to skip the test."""
+
+    def folder(name):
+        if REAL_DATA is None or not (REAL_DATA / name).is_dir():
+            pytest.skip(f"GVAE_DATA has no {name}")
+        monkeypatch.setenv("GVAE_DATA", str(REAL_DATA))
+        return REAL_DATA / name
+
+    return folder
+
+
+@pytest.fixture
+def gvae():
+    """Runs a command, and checks its exit code."""
+
+    def run(*words, code=0):
+        result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def blocks(tmp_path_factory, user_folders):
+    return write_blocks(tmp_path_factory.mktemp("images") / "blocks", per_class=100)
+
+
+@pytest.fixture(scope="session")
+def guided(tmp_path_factory, blocks):
+    """A small model whose class dial works."""
+    out = tmp_path_factory.mktemp("guided") / "run"
+    return api.train(
+        blocks, guide="supervised", steps=400, batch_size=32, options={"backbone.hidden": 64}, out=out, device="cpu"
+    )
