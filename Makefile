@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: setup demo test lint wheel-check
+.PHONY: setup demo test lint wheel-check learn2learn
 
 setup: $(VENV)/.installed
 
@@ -26,3 +26,17 @@ lint: setup
 
 wheel-check: setup
 	bash .ci/wheel-check $(abspath $(BIN))/python
+
+# learn2learn's source archive ships C files too old for Python 3.11, so they are made afresh. Its pinned
+# requirements are left out: gym is the only one that importing it needs beyond what gvae has.
+learn2learn: $(VENV)/.learn2learn
+
+$(VENV)/.learn2learn: | setup
+	$(BIN)/python -m pip install --quiet cython setuptools wheel gym
+	set -e; work=$$(mktemp -d); trap 'rm -rf $$work' EXIT; \
+	$(BIN)/python -m pip download --quiet --no-deps --no-build-isolation --no-binary learn2learn \
+		--dest $$work learn2learn==0.2.0; \
+	tar -xzf $$work/learn2learn-*.tar.gz -C $$work --strip-components 1; \
+	$(BIN)/cython -3 --force $$work/learn2learn/data/*.pyx; \
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --no-cache-dir $$work
+	touch $@

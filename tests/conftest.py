@@ -2,12 +2,12 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import write_blocks
 from hypothesis import settings
 from typer.testing import CliRunner
 
 from gvae_cli import api
 from gvae_cli.commands.app import app
+from helpers import write_blocks
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

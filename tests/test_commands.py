@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import TINY, block, kind_of_block, save
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from gvae_cli.engine.checkpoint import read_header
+from helpers import TINY, block, kind_of_block, save
 
 
 def test_help_does_not_import_torch():

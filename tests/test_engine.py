@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import GVAE, TINY, kind_of_block
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -21,10 +20,12 @@ from gvae_cli.api.request import request
 from gvae_cli.data.batches import Shuffled
 from gvae_cli.engine.checkpoint import read_header
 from gvae_cli.engine.loop import Trainer
+from gvae_cli.engine.parallel import World
 from gvae_cli.engine.plan import make_plan
 from gvae_cli.engine.registry import installed
 from gvae_cli.engine.sources import data_for
 from gvae_plugins.objectives.vae import Vae
+from helpers import GVAE, TINY, kind_of_block
 
 
 def same_weights(a, b):
@@ -65,7 +66,7 @@ def test_conv_vae_takes_any_size(blocks, size):
 
 def test_model_and_adversary_never_move_each_other(blocks):
     settings = request({"data": blocks}, "supervised", None, {"guide.supervised.inhibition": "reversed"}, fresh=True)
-    trainer = Trainer(make_plan(settings), torch.device("cpu"))
+    trainer = Trainer(make_plan(settings), World(torch.device("cpu")))
     updater = trainer.updater
     model, (rival,) = updater.parameters, updater.rivals
 
@@ -77,7 +78,7 @@ def test_model_and_adversary_never_move_each_other(blocks):
             for sides in zip(before, (model, rival), strict=True)
         ]
 
-    batch = trainer.batches.training(torch.from_numpy(trainer.sampler(0)))
+    batch = trainer.batches.training(*trainer.feed(0))
     (_, step), moved = moved_by(lambda: updater.update_model(batch))
     assert moved == [True, False]
     assert all(p.grad is None for p in rival)
@@ -106,7 +107,7 @@ def test_every_epoch_sees_every_image_once(images, batch_size, seed):
 
 STACKED = ["--guide", "unsupervised", "--guide", "supervised", "--steps", "120", "--batch-size", "8", "--device", "cpu"]
 STACKED += ["--opt", "train.log_every=5", "--opt", "train.save_seconds=0", "--opt", "backbone.hidden=16"]
-STACKED += ["--opt", "guide.supervised.inhibition=reversed"]
+STACKED += ["--opt", "guide.supervised.inhibition=reversed,erasure"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -85,7 +85,7 @@ def supervised(attribute, z, labels, **settings):
     config = Supervised.config_class(
         **{"weight": 1, "gain": 1, "inhibition": "none", "inhibition_weight": 1} | settings
     )
-    slots = Supervised.claim(config, data, 1)
+    slots = Supervised.claim(config, data)
     guide = Supervised(config, data, Layout(0, slots, slots, z.shape[1]))
     return guide, Step(Batch(torch.zeros(len(z), 1, 1, 4, 4), {attribute.name: T(labels)}), Posterior(z, z), z)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import save
 from PIL import Image
 
 from gvae_cli.core import UserError
 from gvae_cli.data import cache
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
+from helpers import save
 
 GREY = np.random.default_rng(0).integers(0, 256, (12, 10), np.uint8)
 

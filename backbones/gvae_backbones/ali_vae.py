@@ -3,7 +3,7 @@
 import math
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig
@@ -16,6 +16,8 @@ DECODER = ((4, 2, 128), (4, 1, 64), (4, 2, 32), (5, 1, 32), (1, 1, 32))
 
 
 class AliConfig(SimpleConfig):
+    width: float = Field(0.5, ge=0.125, le=4)
+    """A factor on the number of channels in every layer."""
     init_std: PositiveFloat = 0.03
     """The deviation of the starting weights."""
     start_logvar: float = -3.0
@@ -29,17 +31,18 @@ class AliVae(SimpleBackbone):
 
     def __init__(self, config: AliConfig, data: DataSpec, latent_dim: int) -> None:
         super().__init__(config, data, latent_dim)
+        first, deepest, hidden = (round(config.width * channels) for channels in (32, 256, 512))
         self.encoder = nn.Sequential(
-            stack(nn.Conv2d, data.shape[0], ENCODER),
+            stack(nn.Conv2d, data.shape[0], ENCODER, config.width),
             nn.Flatten(),
-            *(nn.Linear(256 * 4 * 4, 512, bias=False), *activation(nn.BatchNorm1d, 512)),
-            *(nn.Linear(512, 512, bias=False), *activation(nn.BatchNorm1d, 512)),
-            GaussianHead(512, latent_dim, config.start_logvar),
+            *(nn.Linear(deepest * 4 * 4, hidden, bias=False), *activation(nn.BatchNorm1d, hidden)),
+            *(nn.Linear(hidden, hidden, bias=False), *activation(nn.BatchNorm1d, hidden)),
+            GaussianHead(hidden, latent_dim, config.start_logvar),
         )
         self.decoder = nn.Sequential(
-            *(nn.Linear(latent_dim, 256 * 4 * 4, bias=False), Grid(4, 4), *activation(nn.BatchNorm2d, 256)),
-            stack(nn.ConvTranspose2d, 256, DECODER),
-            nn.Conv2d(DECODER[-1][2], data.shape[0], 1, bias=False),
+            *(nn.Linear(latent_dim, deepest * 4 * 4, bias=False), Grid(4, 4), *activation(nn.BatchNorm2d, deepest)),
+            stack(nn.ConvTranspose2d, deepest, DECODER, config.width),
+            nn.Conv2d(first, data.shape[0], 1, bias=False),
             PixelBias(data.shape),
         )
         for layer in self.modules():
@@ -56,13 +59,16 @@ class AliVae(SimpleBackbone):
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "fast":
             return {}
-        return {"init_std": 0.01, "start_logvar": 0, "likelihood": "gaussian", "sigma": math.sqrt(0.5)}
+        return {"width": 1, "init_std": 0.01, "start_logvar": 0, "likelihood": "gaussian", "sigma": math.sqrt(0.5)}
 
     @classmethod
     def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
             return {"train": {"epochs": 6475, "batch_size": 100, "lr": 1e-4, "betas": (0.5, 0.999)}}
-        return {"train": {"steps": 3500 if data.shape[0] == 1 else 7000, "batch_size": 64, "lr": 2e-3}}
+        train = {"batch_size": 64, "optimiser": "muon", "lr": 8e-3}
+        if data.shape[0] == 1:
+            return {"train": train | {"steps": 4200, "regularisation": (0.1, 0.25)}}
+        return {"train": train | {"steps": 7000, "lr": 4e-3}, "data": {"augment": {"shift": 2}}}
 
 
 class PixelBias(nn.Module):
@@ -79,10 +85,14 @@ def activation(norm: type[nn.BatchNorm1d | nn.BatchNorm2d], width: int) -> list[
 
 
 def stack(
-    convolution: type[nn.Conv2d | nn.ConvTranspose2d], channels: int, layers: tuple[tuple[int, int, int], ...]
+    convolution: type[nn.Conv2d | nn.ConvTranspose2d],
+    channels: int,
+    layers: tuple[tuple[int, int, int], ...],
+    factor: float,
 ) -> nn.Sequential:
     network = nn.Sequential()
-    for kernel, stride, width in layers:
+    for kernel, stride, published in layers:
+        width = round(factor * published)
         network.append(convolution(channels, width, kernel, stride, bias=False))
         network.extend(activation(nn.BatchNorm2d, width))
         channels = width

@@ -8,17 +8,22 @@ from pydantic import PositiveInt
 from torch import nn
 
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
-from gvae_cli.core.layers import Grid, Trim
+from gvae_cli.core.layers import Grid, Trim, last_doubling
 
 Networks = tuple[nn.Module, nn.Module]
 
 
-class ConvConfig(SimpleConfig):
-    network: Literal["small", "paper"] = "small"
+class SmallConfig(SimpleConfig):
     width: PositiveInt = 64
     """Channels in the deepest convolution of the small network."""
-    hidden: PositiveInt = 384
+    hidden: PositiveInt = 256
     """Units in the small network's linear layers."""
+    depth: PositiveInt = 1
+    """Hidden linear layers on each side of the latents."""
+
+
+class ConvConfig(SmallConfig):
+    network: Literal["small", "paper"] = "small"
 
 
 class ConvVae(SimpleBackbone):
@@ -30,7 +35,10 @@ class ConvVae(SimpleBackbone):
         super().__init__(config, data, latent_dim)
         channels, height, width = data.shape
         if config.network == "small":
-            self.encoder, self.decoder = small_networks(config, channels, height, width, latent_dim)
+            self.encoder, self.decoder = (
+                small_encoder(config, data, latent_dim),
+                small_decoder(config, data, latent_dim),
+            )
         elif (height, width) == (28, 28):
             self.encoder, self.decoder = paper_networks_28(channels, latent_dim)
         elif (height, width) == (64, 64):
@@ -55,29 +63,34 @@ class ConvVae(SimpleBackbone):
         return {"train": {"steps": 7000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}}
 
 
-def small_networks(config: ConvConfig, channels: int, height: int, width: int, latent_dim: int) -> Networks:
-    """Halve the image until it is at most 10 wide, doubling the channels each time."""
-    stages = max(2, math.ceil(math.log2(max(height, width) / 10)))
-    rows, columns = math.ceil(height / 2**stages), math.ceil(width / 2**stages)
-    widths = [max(config.width >> stage, 16) for stage in reversed(range(stages))]
-    flat, hidden = widths[-1] * rows * columns, config.hidden
+def stages(config: SmallConfig, data: DataSpec) -> tuple[list[int], int, int]:
+    """Halve the image until it is at most 10 wide, doubling the channels each time: their counts, and the last size."""
+    count = max(2, math.ceil(math.log2(max(data.shape[1:]) / 10)))
+    rows, columns = (math.ceil(side / 2**count) for side in data.shape[1:])
+    return [max(config.width >> stage, 16) for stage in reversed(range(count))], rows, columns
 
-    encoder = nn.Sequential(Trim(rows << stages, columns << stages))
-    for narrow, wide in pairwise([channels, *widths]):
+
+def hidden_layers(config: SmallConfig, inputs: int) -> list[nn.Module]:
+    widths = pairwise([inputs, *[config.hidden] * config.depth])
+    return [layer for pair in widths for layer in (nn.Linear(*pair), nn.SiLU())]
+
+
+def small_encoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Module:
+    widths, rows, columns = stages(config, data)
+    encoder = nn.Sequential(Trim(rows << len(widths), columns << len(widths)))
+    for narrow, wide in pairwise([data.shape[0], *widths]):
         encoder.extend([nn.Conv2d(narrow, wide, 4, 2, 1), nn.SiLU()])
-    encoder.extend([nn.Flatten(), nn.Linear(flat, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU()])
-    encoder.append(GaussianHead(hidden, latent_dim))
+    encoder.extend([nn.Flatten(), *hidden_layers(config, widths[-1] * rows * columns)])
+    return encoder.append(GaussianHead(config.hidden, latent_dim))
 
-    decoder = nn.Sequential(nn.Linear(latent_dim, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU())
-    decoder.extend([nn.Linear(hidden, flat), nn.SiLU(), Grid(rows, columns)])
+
+def small_decoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Module:
+    widths, rows, columns = stages(config, data)
+    decoder = nn.Sequential(*hidden_layers(config, latent_dim))
+    decoder.extend([nn.Linear(config.hidden, widths[-1] * rows * columns), nn.SiLU(), Grid(rows, columns)])
     for wide, narrow in pairwise(reversed(widths)):
         decoder.extend([nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), nn.SiLU()])
-    # A pixel shuffle does the last doubling: a transposed convolution to so few channels is far slower.
-    last = nn.Conv2d(widths[0], 4 * channels, 3, padding=1)
-    if channels == 1 and last.bias is not None:
-        nn.init.constant_(last.bias, -2.0)
-    decoder.extend([last, nn.PixelShuffle(2), Trim(height, width)])
-    return encoder, decoder
+    return decoder.append(last_doubling(widths[0], data.shape))
 
 
 def paper_networks_28(channels: int, latent_dim: int) -> Networks:

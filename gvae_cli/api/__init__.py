@@ -1,7 +1,8 @@
 """The documented Python interface; see docs/python.md."""
 
+from gvae_cli.api.guides import Guidance
 from gvae_cli.api.model import Model, load
 from gvae_cli.api.training import train
 from gvae_cli.core import UserError
 
-__all__ = ["Model", "UserError", "load", "train"]
+__all__ = ["Guidance", "Model", "UserError", "load", "train"]

@@ -11,6 +11,7 @@ from torch import Tensor
 from gvae_cli.api.inputs import Examples, as_input
 from gvae_cli.core import Dial, UserError
 from gvae_cli.data.arrays import unscaled
+from gvae_cli.engine.backbones import admit
 from gvae_cli.engine.devices import pick_device
 from gvae_cli.engine.runs import find_checkpoint
 from gvae_cli.engine.trained import Trained, Values
@@ -82,6 +83,8 @@ class Model:
         return pictures.draw(panels, self.preprocess)
 
 
-def load(checkpoint: str | Path, device: str = "auto") -> Model:
-    """Open a checkpoint file or a run folder."""
-    return Model(Trained(find_checkpoint(checkpoint), pick_device(device)))
+def load(checkpoint: str | Path, device: str = "auto", backbone: str | type | None = None) -> Model:
+    """Open a checkpoint file or a run folder. A model with your own backbone needs its class, or `file.py:Class`."""
+    if backbone:
+        admit(backbone)
+    return Model(Trained.open(find_checkpoint(checkpoint), pick_device(device)))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gvae_cli.core import Settings, UserError
+from gvae_cli.engine.backbones import admit
 from gvae_cli.engine.config import BUDGETS
 from gvae_cli.engine.settings import merged, nested, read_settings, section
 
@@ -43,6 +44,9 @@ def request(
     )
     settings = merged(DEFAULT_PARTS if fresh else {}, stored, typed)
 
+    if "name" in section(settings, "backbone"):
+        name = settings["backbone"]["name"]
+        settings["backbone"] = settings["backbone"] | {"name": admit(name if isinstance(name, type) else str(name))}
     if guide:
         names = [name for each in ([guide] if isinstance(guide, str) else guide) for name in each.split(",")]
         if len(set(names)) < len(names) or ("none" in names and len(names) > 1):

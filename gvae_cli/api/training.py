@@ -2,16 +2,20 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+
+from safetensors.torch import load_file
 
 from gvae_cli.api.model import Model
 from gvae_cli.api.request import request
 from gvae_cli.core import Settings
 from gvae_cli.data.files import atomic
 from gvae_cli.engine import launch
-from gvae_cli.engine.devices import pick_device
+from gvae_cli.engine.checkpoint import read_header
 from gvae_cli.engine.loop import Report, Trainer
+from gvae_cli.engine.parallel import join_world
 from gvae_cli.engine.runs import Run
 from gvae_cli.engine.trained import Trained
 from gvae_cli.evaluation.heldout import held_out
@@ -52,15 +56,20 @@ def train(
         {"data": data} | arguments, guide, Path(config) if config else None, options or {}, fresh=not resume
     )
     begin = launch.resume if resume else launch.start
-    trainer, run = begin(settings, Path(out) if out else None, pick_device(device))
-    with run.locked():
-        run.rewind(trainer.step)
-        watcher.started(trainer, run)
-        trainer.fit(run, watcher.reported)
-        model = Model(Trained(run.checkpoint, trainer.device))
+    with join_world(device) as world:
+        trainer, run = begin(settings, Path(out) if out else None, world)
+        with run.locked() if world.writes else nullcontext():
+            if world.writes:
+                run.write_config(trainer.plan.config)
+                run.rewind(trainer.step)
+                watcher.started(trainer, run)
+            trainer.fit(run, watcher.reported)
+        header, weights = world.from_writer(lambda: (read_header(run.checkpoint), load_file(run.checkpoint)))
+    model = Model(Trained(run.checkpoint, header, weights, world.device))
+    if world.writes:
         figures = held_out(model.trained, trainer.plan.data)
         with atomic(run.folder / "heldout.json") as temporary:
             temporary.write_text(json.dumps(figures, indent=2))
         model.traverse(out=(picture := run.folder / "traversal.png"))
-    watcher.finished(figures, picture)
+        watcher.finished(figures, picture)
     return model

@@ -9,7 +9,21 @@ from typing import Annotated, Any
 
 import typer
 
-from gvae_cli.commands import encode, inspect, listing, sample, train, traverse
+from gvae_cli.commands import (
+    edit,
+    encode,
+    evaluate,
+    explore,
+    export,
+    fewshot,
+    fid,
+    inspect,
+    interpolate,
+    listing,
+    sample,
+    train,
+    traverse,
+)
 from gvae_cli.commands.console import Notes, note
 
 app = typer.Typer(
@@ -41,6 +55,8 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
+        import torch
+
         from gvae_cli.core import UserError
         from gvae_cli.engine.loop import Interrupted
 
@@ -49,6 +65,9 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         except Interrupted as stop:
             note(str(stop))
             raise typer.Exit(128 + stop.signal) from stop
+        except (torch.OutOfMemoryError, MemoryError) as error:
+            note("Error: Out of memory. Lower --batch-size or --image-size, free the GPU, or use --device cpu.", "red")
+            raise typer.Exit(2) from error
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:
@@ -62,7 +81,14 @@ for name, command in {
     "train": train.train,
     "traverse": traverse.traverse,
     "sample": sample.sample,
+    "edit": edit.edit,
+    "interpolate": interpolate.interpolate,
     "encode": encode.encode,
+    "eval": evaluate.evaluate,
+    "fid": fid.fid,
+    "fewshot": fewshot.fewshot,
+    "explore": explore.explore,
+    "export": export.export,
     "inspect": inspect.inspect,
     "list": listing.listing,
 }.items():

@@ -6,26 +6,29 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Checkpoint, Data, Device, check_out
+from gvae_cli.commands.options import Checkpoint, Code, Data, Device, Labels, check_out
 
 
 def encode(
     checkpoint: Checkpoint,
     data: Data = None,
+    labels: Labels = None,
     split: Annotated[str, Option(metavar="train|test|all", help="Which images.")] = "all",
     out: Annotated[Path, Option(help="A .csv of means, or an .npz with log-variances too.")] = Path("latents.csv"),
+    backbone: Code = None,
     device: Device = "auto",
 ) -> None:
     """Export the latents of a data set."""
     from gvae_cli import api
     from gvae_cli.core.errors import choose
-    from gvae_cli.engine.sources import data_for
+    from gvae_cli.engine.sources import data_for, own_config
     from gvae_cli.render.tables import write_latents
 
-    check_out(out, (".csv", ".npz"), [data])
+    check_out(out, (".csv", ".npz"), [data, labels])
     split = choose("split", split, ("train", "test", "all"))
-    trained = api.load(checkpoint, device).trained
-    dataset = data_for(trained, data)
+    trained = api.load(checkpoint, device, backbone).trained
+    check_out(out, (".csv", ".npz"), [(own := own_config(trained)) and own.labels, own and own.source])
+    dataset = data_for(trained, data, labels, labelled=split != "all")
     if not len(rows := dataset.splits[split]):
         raise api.UserError(f"The {split} split of '{dataset.name}' is empty. Use --split all.")
     write_latents(out, dataset.ids_of(rows), trained.encode(dataset.chunks(rows)), trained.columns)

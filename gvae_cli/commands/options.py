@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -17,20 +18,36 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="The seed of all that is random.")]
 Data = Annotated[str | None, Option(metavar="NAME|PATH", help="The data; by default, the model's own.")]
+Labels = Annotated[Path | None, Option(metavar="TABLE", help="The labels; by default, the model's own.")]
+Code = Annotated[
+    str | None, Option(metavar="FILE.py:CLASS", help="The backbone's code, if the model was trained with your own.")
+]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Set a dial in its own units, or a latent as in z3=1.5."),
 ]
 
 
-def assignments(pairs: list[str] | None) -> dict[str, str]:
+def require_extra(extra: str, *modules: str) -> None:
+    from gvae_cli.core import UserError
+
+    if not all(map(find_spec, modules)):
+        raise UserError(f"This command needs the '{extra}' extra. In a checkout of gvae, run: pip install '.[{extra}]'")
+
+
+def words(given: list[str] | None) -> list[str]:
+    """A flag's values, whether it was repeated or they were joined by commas."""
+    return [word.strip() for each in given or [] for word in each.split(",") if word.strip()]
+
+
+def assignments(pairs: list[str] | None, usage: str = "--set takes NAME=VALUE, as in rotation=15") -> dict[str, str]:
     from gvae_cli.core import UserError
 
     values = {}
     for pair in pairs or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not (name and equals):
-            raise UserError(f"--set takes NAME=VALUE, as in rotation=15, not '{pair}'.")
+            raise UserError(f"{usage}, not '{pair}'.")
         values[name] = value
     return values
 

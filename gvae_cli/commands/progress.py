@@ -48,12 +48,16 @@ class Progress(Watcher):
                 self.say(f"  {attribute_line(attribute, spec.size)}")
         guides = " + ".join(config.guide) or "none"
         self.say(
-            f"Model: {config.backbone.name}, guide {guides}, objective {config.objective.name}, {config.latent_dim} latents"
+            f"Model: {config.backbone.name}, guide {guides}, objective {config.objective.name}, "
+            f"{config.latent_dim} latents"
         )
         budget = f"{trainer.steps:,} steps" if trainer.steps else f"{config.train.minutes:g} minutes"
         precision = str(trainer.model.autocast or "float32").removeprefix("torch.")
+        processes = f" x {trainer.world.size} processes" if trainer.world.size > 1 else ""
         resumed = f", resumed at step {trainer.step:,}" if trainer.step else ""
-        self.say(f"Run: {shlex.quote(str(run.folder))}, {budget} on {trainer.device} in {precision}{resumed}")
+        self.say(
+            f"Run: {shlex.quote(str(run.folder))}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}"
+        )
         if err.is_terminal:
             self.live.start()
 

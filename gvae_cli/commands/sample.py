@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Assignments, Checkpoint, Device, Seed, assignments, check_out
+from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Seed, assignments, check_out
 
 MOST_IN_GRID = 1024
 
@@ -16,20 +16,29 @@ def sample(
     pairs: Assignments = None,
     count: Annotated[int, Option("-n", "--count", min=1, max=100_000, help="How many.")] = 32,
     image: Annotated[list[Path] | None, Option(help="Draw more of the kind that these images show; repeat it.")] = None,
-    out: Annotated[Path, Option(help="A .png grid, or a folder for one file each.")] = Path("samples.png"),
+    out: Annotated[Path, Option(help="A .png grid, an .npy array, or a folder for one file each.")] = Path(
+        "samples.png"
+    ),
     seed: Seed = 0,
+    backbone: Code = None,
     device: Device = "auto",
 ) -> None:
     """Generate images, with dials set as you like."""
+    import numpy as np
+
     from gvae_cli import api
     from gvae_cli.api.inputs import as_input
+    from gvae_cli.data.files import atomic
     from gvae_cli.render import pictures
 
     values = assignments(pairs)
-    model = api.load(checkpoint, device)
+    model = api.load(checkpoint, device, backbone)
     given = as_input(image, model.preprocess) if image else None
-    if out.suffix and not out.is_dir():
-        check_out(out, (".png",), image or [])
+    if out.suffix.lower() == ".npy":
+        with atomic(out) as temporary, temporary.open("wb") as file:
+            np.save(file, model.sample(count, values, image or None, seed).numpy())
+    elif out.suffix and not out.is_dir():
+        check_out(out, (".png", ".npy"), image or [])
         if count > MOST_IN_GRID:
             raise api.UserError(f"A grid holds at most {MOST_IN_GRID:,} images. Give --out a folder.")
         title = ", ".join(pairs or []) or "samples"

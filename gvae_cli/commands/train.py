@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from gvae_cli.commands.console import note, say, say_json
-from gvae_cli.commands.figures import say_held_out
-from gvae_cli.commands.options import Device, Json
+from gvae_cli.commands.console import note, say, say_json, say_table
+from gvae_cli.commands.options import Device, Json, assignments
 
 
-def flag(panel: str, text: str, **more: Any) -> Any:
-    return Option(help=text, rich_help_panel=panel, show_default=False, **more)
+def flag(panel: str, text: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, show_default=False, **more)
 
 
 def train(
@@ -20,15 +19,28 @@ def train(
         str | None,
         flag("Data", "A named set (see `gvae list`) or a path. Default: shapes.", metavar="NAME|PATH"),
     ] = None,
+    labels: Annotated[
+        Path | None, flag("Data", "A CSV, TSV or xlsx table, joined by file name.", metavar="TABLE")
+    ] = None,
     attrs: Annotated[str | None, flag("Data", "The attributes that get dials.", metavar="A,B")] = None,
+    types: Annotated[
+        list[str] | None,
+        flag("Data", "Override a column's kind: binary, categorical or continuous.", "--type", metavar="NAME=KIND"),
+    ] = None,
+    group: Annotated[
+        str | None, flag("Data", "Keep each of this column's groups on one side of the split.", metavar="COLUMN")
+    ] = None,
     classes: Annotated[str | None, flag("Data", "Keep only these classes.", metavar="A,B")] = None,
     image_size: Annotated[str | None, flag("Data", "Resize the images.", metavar="N|HxW")] = None,
-    backbone: Annotated[str | None, flag("Model", "See `gvae list`. Default: conv-vae.")] = None,
+    backbone: Annotated[
+        str | None, flag("Model", "See `gvae list`; or timm:NAME, or file.py:Class. Default: conv-vae.")
+    ] = None,
     guide: Annotated[
         list[str] | None,
         flag(
             "Model",
-            "unsupervised, supervised or none; repeat to stack. Default: unsupervised, or supervised with --labels or --attrs.",
+            "unsupervised, supervised or none; repeat it to stack guides. "
+            "Default: unsupervised, or supervised with --labels or --attrs.",
         ),
     ] = None,
     objective: Annotated[str | None, flag("Model", "See `gvae list`. Default: vae.")] = None,
@@ -51,15 +63,20 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model with named dials."""
-    arguments = {name: value for name, value in locals().items() if name not in ("opt", "as_json")}
+    arguments = {name: value for name, value in locals().items() if name not in ("opt", "types", "as_json")}
     from gvae_cli import api
     from gvae_cli.commands.progress import Progress
     from gvae_cli.engine.settings import parse_option
+    from gvae_cli.render.findings import held_out_table
 
     options = dict(map(parse_option, opt or []))
+    if types:
+        options["data.types"] = assignments(types, "--type takes NAME=KIND, as in age=continuous")
     default_data = not (data or config or resume or "data.source" in options)
     with Progress(note if as_json else say, default_data) as progress:
         model = api.train(**arguments, options=options, watcher=progress)
+    if not progress.figures:  # Under torchrun, only the first process reports.
+        return
     if as_json:
         header = model.trained.header
         say_json(
@@ -71,6 +88,7 @@ def train(
             }
         )
         return
-    say_held_out(progress.figures)
+    table = held_out_table(progress.figures)
+    say_table(table.title, table.header, table.rows)
     say(f"Picture: {progress.picture}")
     say(f"Next: gvae traverse {shlex.quote(str(model.path.parent))} --dim 1 --out dial.gif")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Checkpoint, Device, Seed, check_out
+from gvae_cli.commands.options import Checkpoint, Code, Device, Seed, check_out
 
 
 def traverse(
@@ -21,12 +21,13 @@ def traverse(
     steps: Annotated[int | None, Option(min=2, max=200, help="Values in a sweep. Default: 9, or 25 in a GIF.")] = None,
     span: Annotated[float, Option(min=0, max=100, help="A sweep runs from -span to +span.")] = 2.5,
     seed: Seed = 0,
+    backbone: Code = None,
     device: Device = "auto",
 ) -> None:
     """Draw what happens as a latent is turned."""
     from gvae_cli import api
 
     check_out(out, (".png", ".gif"), image or [])
-    model = api.load(checkpoint, device)
+    model = api.load(checkpoint, device, backbone)
     model.traverse(dim or (), image or None, out=out, rows=rows, steps=steps, span=span, seed=seed)
     say(f"Wrote {out}")

@@ -6,7 +6,7 @@ from gvae_cli.core.errors import UserError, did_you_mean
 from gvae_cli.core.layers import GaussianHead
 from gvae_cli.core.parts import Adversary, Guide, Layout, Objective, Part
 from gvae_cli.core.spec import Attribute, Config, DataSpec, Recipe, Settings, Words
-from gvae_cli.core.step import Batch, Posterior, Step, Terms
+from gvae_cli.core.step import Batch, Posterior, Step, Terms, add_terms
 from gvae_cli.core.warp import POSES, pose_matrix, warp
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "Terms",
     "UserError",
     "Words",
+    "add_terms",
     "did_you_mean",
     "pose_matrix",
     "warp",

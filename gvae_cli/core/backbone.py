@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from gvae_cli.core.errors import UserError
 from gvae_cli.core.parts import Part
-from gvae_cli.core.spec import Config, DataSpec
+from gvae_cli.core.spec import Config, DataSpec, Settings
 from gvae_cli.core.step import Posterior, Step, Terms
 
 
@@ -33,6 +33,8 @@ class Backbone(Part):
     config_class: ClassVar[type[Config]] = BackboneConfig
     image_size: ClassVar[tuple[int, int] | None] = None
     """The one size that the networks take, if they are fixed; the data is resized to it."""
+    data_defaults: ClassVar[Settings] = {}
+    """Suggested settings that must be known before the data is read."""
     takes_vectors: ClassVar[bool] = False
 
     def __init__(self, config: Any, data: DataSpec, latent_dim: int) -> None:

@@ -41,3 +41,12 @@ class Grid(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.unflatten(1, self.grid).permute(0, 3, 1, 2)
+
+
+def last_doubling(inputs: int, shape: tuple[int, ...]) -> nn.Module:
+    """Features at half an image's size → its logits. A transposed convolution to so few channels is far slower."""
+    channels, height, width = shape
+    last = nn.Conv2d(inputs, 4 * channels, 3, padding=1)
+    if channels == 1 and last.bias is not None:
+        nn.init.constant_(last.bias, -2.0)  # Grey images are mostly dark.
+    return nn.Sequential(last, nn.PixelShuffle(2), Trim(height, width))

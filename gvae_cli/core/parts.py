@@ -1,7 +1,7 @@
 """What all parts share, and the interfaces of objectives, guides and adversaries."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -48,6 +48,9 @@ class Part(nn.Module, ABC):
 class Objective(Part):
     """Regularises the posterior."""
 
+    variational: ClassVar[bool] = True
+    """Whether the posterior's variance means anything, and so whether there is an ELBO."""
+
     def __init__(self, config: Any, data: DataSpec, latent_dim: int) -> None:
         super().__init__(config, data)
         self.latent_dim = latent_dim
@@ -65,7 +68,6 @@ class Layout:
     stop: int
     free: int
     total: int
-    set_size: int = 1
 
     def own(self, z: Tensor) -> Tensor:
         return z[..., self.start : self.stop]
@@ -80,13 +82,16 @@ class Layout:
 class Guide(Part):
     """Claims named slots of the latent vector and gives loss terms on them."""
 
+    standalone: ClassVar[Settings] = {}
+    """Defaults for use in somebody's own loop, which calls only `views` and `losses`."""
+
     def __init__(self, config: Any, data: DataSpec, layout: Layout) -> None:
         super().__init__(config, data)
         self.layout = layout
 
     @classmethod
     @abstractmethod
-    def claim(cls, config: Any, data: DataSpec, set_size: int) -> int:
+    def claim(cls, config: Any, data: DataSpec) -> int:
         """How many slots the guide needs."""
 
     @abstractmethod
@@ -96,6 +101,20 @@ class Guide(Part):
     def views(self, batch: Batch) -> Batch:
         """The batch to encode, if the guide needs views of its own in it."""
         return batch
+
+    def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
+        """The latents, [N, D], as the decoder is to see them. `batch` is given only in training."""
+        return z
+
+    def finish(self, encode: Callable[[], Posterior], steps: int) -> None:
+        """Any fitting that waits until `steps` of training are over. `encode` gives shuffled training examples."""
+
+    def exported(self, posterior: Posterior) -> Posterior:
+        """The latents as users get them. A guide may change their coordinates, if `imported` changes them back."""
+        return posterior
+
+    def imported(self, z: Tensor) -> Tensor:
+        return z
 
 
 class Adversary(nn.Module, ABC):

@@ -50,6 +50,8 @@ class DataSpec(Config):
     attributes: tuple[Attribute, ...] = ()
     position_spread: float = 0.0
     """How far an object on a plain background strays from the centre: a deviation, in half-widths."""
+    set_size: int = 1
+    """How many examples of one class make a training set, as the backbone asks."""
     turns: int = 1
     """How many classes each class becomes by quarter-turns and mirroring, when batches hold sets."""
 

@@ -9,6 +9,11 @@ Terms = dict[str, Tensor]
 """Named, weighted scalar losses, in nats an image. The engine minimises their sum."""
 
 
+def add_terms(total: Terms, more: Terms) -> None:
+    for name, value in more.items():
+        total[name] = total[name] + value if name in total else value
+
+
 @dataclass
 class Batch:
     """S sets of K examples. An ordinary image is a set of one."""

@@ -23,23 +23,28 @@ def channels_first(images: np.ndarray, name: str) -> np.ndarray:
     )
 
 
-def measure(array: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
+def require_finite(array: np.ndarray, name: str) -> None:
+    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
+        raise UserError(f"{name} holds NaN or infinite values. Remove or fill them.")
+
+
+def measure(array: np.ndarray, name: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The values that will map to 0 and 1: for each feature of vectors, or for all the pixels of images."""
+    require_finite(array, name)
     if array.ndim == 2:
         low, high = array.min(0).astype(float), array.max(0).astype(float)
         return tuple(low.tolist()), tuple(np.where(high > low, high, low + 1).tolist())
     low, high = float(array.min()), float(array.max())
     if low >= 0 and high <= 1:
         return (0.0,), (1.0,)
-    if low >= 0 and high <= 255 and (array.dtype.kind in "iu" or np.array_equal(array, array.round())):
+    if low >= 0 and high <= 255 and (array.dtype.kind in "iu" or np.array_equal(array[:64], array[:64].round())):
         return (0.0,), (255.0,)
     return (low,), (high if high > low else low + 1,)
 
 
 def scaled(array: np.ndarray, preprocess: Preprocess, name: str) -> Tensor:
     """A batch of examples in the user's units → [N, *shape] in 0..1. Vectors may fall outside that range."""
-    if not np.isfinite(array).all():
-        raise UserError(f"{name} holds NaN or infinite values. Remove or fill them.")
+    require_finite(array, name)
     low, high = np.array(preprocess.low), np.array(preprocess.high)
     if len(preprocess.shape) == 1:
         if array.shape[1:] != preprocess.shape:
@@ -50,7 +55,7 @@ def scaled(array: np.ndarray, preprocess: Preprocess, name: str) -> Tensor:
     if array.dtype == np.uint8 and (not preprocess.arrays or high[0] == 1) and array.max() > 1:
         low, high = np.zeros(1), np.full(1, 255.0)
     elif not preprocess.arrays and array.dtype != np.uint16:
-        (low, high) = map(np.array, measure(array))
+        (low, high) = map(np.array, measure(channels_first(array, name), name))
         if (low[0], high[0]) not in ((0, 1), (0, 255)):
             raise UserError(f"{name} runs from {low[0]:g} to {high[0]:g}, but the model takes 0..1 or 0..255.")
     x = torch.from_numpy((channels_first(array, name) - low) / (high - low)).float().clamp(0, 1)

@@ -1,15 +1,18 @@
 """Training batches. Which examples a step sees depends on the seed and the step alone."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from gvae_cli.core import Batch, DataSpec, UserError, pose_matrix, warp
-from gvae_cli.data.config import Augment
+from gvae_cli.data.config import Augment, DataConfig
 from gvae_cli.data.dataset import Dataset, unit_range
+
+NEAR = 20
 
 
 class Shuffled:
@@ -52,9 +55,10 @@ def class_groups(data: Dataset, spec: DataSpec, split: str, set_size: int) -> li
 
 
 class ClassSets:
-    """Sets of different examples of one class. A class repeats in a batch only when there are too few."""
+    """Sets of different examples of one class, in runs of `neighbours` classes that are near in the order of names."""
 
-    def __init__(self, groups: list[np.ndarray], batch_size: int, set_size: int, seed: int) -> None:
+    def __init__(self, groups: list[np.ndarray], batch_size: int, set_size: int, seed: int, neighbours: int) -> None:
+        self.neighbours = neighbours
         if len(groups) < 2:
             raise UserError(
                 f"Training on sets of {set_size} needs two classes with that many training images. "
@@ -65,12 +69,26 @@ class ClassSets:
     def __call__(self, step: int) -> np.ndarray:
         """[S, K] indices"""
         random = np.random.default_rng([self.seed, step])
-        classes = np.resize(random.permutation(len(self.groups)), self.batch_size)
+        count, run = len(self.groups), self.neighbours
+        starts = np.resize(random.permutation(count), math.ceil(self.batch_size / run))
+        near = random.random((len(starts), max(NEAR, run))).argsort(1)[:, :run] if run > 1 else 0
+        classes = (starts[:, None] + near).flatten()[: self.batch_size] % count
         return np.stack([random.choice(self.groups[i], self.set_size, replace=False) for i in classes])
+
+
+def sampler_for(data: Dataset, spec: DataSpec, batch_size: int, seed: int, neighbours: int) -> Callable[[int], np.ndarray]:
+    if spec.set_size == 1:
+        return Shuffled(data.splits["train"], batch_size, seed)
+    return ClassSets(class_groups(data, spec, "train", spec.set_size), batch_size, spec.set_size, seed, neighbours)
 
 
 def augmented(x: Tensor, limits: Augment) -> Tensor:
     """[N, C, H, W], each under its own random warp."""
+    if limits.dilate:
+        thick = F.max_pool2d(F.pad(x, (0, 1, 0, 1)), 2, stride=1)
+        x = torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, thick, x)
+    if limits.binarise:
+        x = torch.bernoulli(x)
     if limits.mirror:
         x = torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, x.flip(-1), x)
     shift = 2 * limits.shift / x.shape[-1]
@@ -98,8 +116,8 @@ def turned(x: Tensor, turn: Tensor) -> Tensor:
 class Batches:
     """Builds batches on a device, holding the data there when it fits in `room` bytes."""
 
-    def __init__(self, data: Dataset, spec: DataSpec, augment: Augment, device: torch.device, room: int) -> None:
-        self.spec, self.augment, self.device = spec, augment, device
+    def __init__(self, data: Dataset, spec: DataSpec, config: DataConfig, device: torch.device, room: int) -> None:
+        self.spec, self.config, self.device = spec, config, device
         resident = data.store.resident(device, room) if device.type != "cpu" else None
         self.is_resident = resident is not None
         self.store = data.store if resident is None else resident
@@ -109,25 +127,34 @@ class Batches:
             if (labels := data.labels(attribute)) is not None
         }
 
-    def plain(self, index: Tensor) -> Batch:
-        """The examples at [S, K] indices, as they are."""
-        on_device = index.to(self.device, non_blocking=True)
-        raw = self.store.take((on_device if self.is_resident else index).flatten())
-        x = unit_range(raw.to(self.device, non_blocking=True)).unflatten(0, index.shape)
-        return Batch(x, {name: labels[on_device[:, 0]] for name, labels in self.labels.items()})
+    def fetch(self, index: Tensor) -> list[Tensor]:
+        """What must go from the host to the device for [S, K] indices: they, and examples that are not there."""
+        return [index] if self.is_resident else [index, self.store.take(index.flatten())]
 
-    def training(self, index: Tensor) -> Batch:
-        batch = self.plain(index)
+    def assemble(self, index: Tensor, raw: Tensor | None) -> Batch:
+        x = unit_range(self.store.take(index.flatten()) if raw is None else raw).unflatten(0, index.shape)
+        return Batch(x, {name: labels[index[:, 0]] for name, labels in self.labels.items()})
+
+    def plain(self, index: Tensor) -> Batch:
+        """The examples at [S, K] indices on the host, as they are."""
+        index, *raw = (each.to(self.device) for each in self.fetch(index))
+        return self.assemble(index, raw[0] if raw else None)
+
+    def training(self, index: Tensor, raw: Tensor | None = None) -> Batch:
+        """From what `fetch` gave, once it is on the device."""
+        batch = self.assemble(index, raw)
         if self.spec.is_image:
-            batch.x = augmented(batch.x.flatten(0, 1), self.augment).view_as(batch.x)
+            batch.x = augmented(batch.x.flatten(0, 1), self.config.augment).view_as(batch.x)
         if self.spec.turns > 1 and index.shape[1] > 1:
-            batch.notes["turn"] = torch.randint(self.spec.turns, (len(index),), device=self.device)
+            run = self.config.neighbours
+            turns = torch.randint(self.spec.turns, (math.ceil(len(index) / run), 1), device=self.device)
+            batch.notes["turn"] = turns.expand(-1, run).flatten()[: len(index)]
             batch.x = turned(batch.x, batch.notes["turn"])
         return batch
 
-    def held_out(self, data: Dataset, set_size: int, most: int) -> Iterator[Batch]:
+    def held_out(self, data: Dataset, most: int) -> Iterator[Batch]:
         """Up to `most` test examples, once each."""
-        if set_size == 1:
+        if (set_size := self.spec.set_size) == 1:
             sets = data.pick("test", most)[:, None]
         else:
             groups = class_groups(data, self.spec, "test", set_size)

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from gvae_cli.core import Config, Words
 
@@ -34,14 +34,31 @@ class Augment(Config):
     """In log-scale."""
     shear: NonNegativeFloat = 0
     mirror: bool = False
+    dilate: bool = False
+    """Thicken the ink of half the images."""
+    binarise: bool = False
+    """Draw each pixel as 0 or 1."""
 
 
 class DataConfig(Config):
     source: str = "shapes"
+    array: str | None = None
+    """Which array of an .npz holds the examples."""
+    labels: str | None = None
+    key: str | None = None
+    """Which column of the labels names the images."""
     attrs: Words = ()
+    types: dict[str, Literal["binary", "categorical", "continuous"]] = Field(default_factory=dict)
+    group: str | None = None
     classes: Words = ()
     image_size: Size | None = None
     test_share: float = Field(0.1, gt=0, lt=1)
+    hold_out_classes: bool = False
+    """Hold out whole classes, not images, when there are at least eight."""
+    protocol: Literal["vinyals", "lake", "minimal1", "minimal2", "learn2learn"] = "vinyals"
+    """How Omniglot is split."""
+    neighbours: PositiveInt = 1
+    """Sets come in runs of this many classes that are near in name, such as one alphabet's, and so hard to tell apart."""
     split_seed: NonNegativeInt = 0
     holdout: Literal["test", "validation"] = "test"
     """With `validation`, part of the training split stands in for the test split, which goes unused."""
@@ -49,8 +66,8 @@ class DataConfig(Config):
 
     def shareable(self) -> Self:
         """The same settings with each local path cut down to its last part."""
-        source = PurePath(self.source)
-        return self.model_copy(update={"source": f"./{source.name}" if source.is_absolute() else self.source})
+        paths = {key: PurePath(value) for key in ("source", "labels") if (value := getattr(self, key))}
+        return self.model_copy(update={key: f"./{path.name}" for key, path in paths.items() if path.is_absolute()})
 
 
 class Preprocess(Config):

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -112,7 +112,25 @@ class Dataset:
     """`train`, `test`, `all` and sometimes `validation` → sorted indices."""
     factors: dict[str, np.ndarray] = field(default_factory=dict)
     """The index of each factor that generated each image, where that is known."""
+    groups: np.ndarray | None = None
+    """Whose each example is, where one subject must stay on one side of a split; NaN if unknown."""
     turns: int = 1
+    measures: dict[str, Callable[[Tensor], Tensor]] = field(default_factory=dict)
+    """For labels that were computed from the pixels, the function from images to labels."""
+
+    @property
+    def class_name(self) -> str | None:
+        """The attribute that says what class an image is."""
+        return next((name for name in self.default_attrs if self.columns[name].classes), None)
+
+    @property
+    def class_column(self) -> Column | None:
+        return None if self.class_name is None else self.columns[self.class_name]
+
+    def classes_in(self, split: str) -> tuple[str, ...]:
+        if (column := self.class_column) is None:
+            return ()
+        return tuple(column.classes[int(i)] for i in np.unique(column.values[self.splits[split]]) if not np.isnan(i))
 
     def examples(self, rows: np.ndarray) -> Tensor:
         """[N] indices → [N, *shape] in 0..1."""
@@ -139,8 +157,8 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes when the training rows, their labels, or a thousand sampled examples do."""
         digest = hashlib.sha256(self.splits["train"].tobytes())
-        for column in self.columns.values():
-            digest.update(column.values.tobytes())
+        for name in sorted(self.columns):
+            digest.update(self.columns[name].values.tobytes())
         for chunk in self.chunks(self.pick("train", 1000)):
             digest.update(chunk.numpy().tobytes())
         return digest.hexdigest()

@@ -13,7 +13,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Remote:
     url: str
-    checksum: str
+    checksum: str | None
+    """None where no sum is published; such a file is judged by its contents alone."""
 
     @property
     def name(self) -> str:

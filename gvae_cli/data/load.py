@@ -9,14 +9,18 @@ from gvae_cli.core import DataSpec
 from gvae_cli.core.errors import UserError, choose, did_you_mean
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.sources import dsprites, folder
+from gvae_cli.data.labels import join_labels
+from gvae_cli.data.sources import archive, folder, numpy_files
 from gvae_cli.data.splits import with_splits
 
 NAMED = {
     "shapes": "737,280 squares, ovals and hearts with known factors; generated",
+    "glyphs": "600 stroke characters, 20 drawings each; generated",
     "mnist": "70,000 handwritten digits",
     "cifar10": "60,000 colour photographs in ten classes",
+    "celeba": "202,599 faces with 40 attributes; put in place by hand",
     "dsprites": "DeepMind's sprites with known factors",
+    "omniglot": "1,623 handwritten characters, 20 drawings each",
 }
 
 
@@ -31,11 +35,15 @@ def load_data(config: DataConfig, like: Preprocess | None = None) -> Dataset:
         if path.name != config.source or path.suffix:
             raise UserError(f"{path} does not exist.")
         raise did_you_mean("data set or folder", config.source, NAMED)
-    elif path.suffix.lower() == ".npz":
-        data = dsprites.read_file(path, path.name, config, like)
+    elif path.suffix.lower() == ".zip":
+        data = folder.from_images(path.name, archive.archive_images(path), config, like)
+    elif path.suffix.lower() in (".npy", ".npz"):
+        data = numpy_files.read(config, like)
     else:
-        raise UserError(f"Cannot read {path}: --data takes a named set, a folder of images or an .npz file.")
-    return with_splits(data, config)
+        raise UserError(
+            f"Cannot read {path}: --data takes a named set, a folder or .zip of images, or an .npy or .npz file."
+        )
+    return with_splits(join_labels(data, config) if config.labels else data, config)
 
 
 def position_spread(images: torch.Tensor) -> float:
@@ -58,6 +66,14 @@ def describe(data: Dataset, config: DataConfig) -> DataSpec:
     names = dict.fromkeys(choose("attribute", name, data.columns) for name in config.attrs)
     if not names:  # Labels that were not asked for must not stop a run that has no use for them.
         names = dict.fromkeys(name for name in data.default_attrs if data.columns[name].varies(rows))
+    for name, kind in config.types.items():
+        if (found := data.columns[choose("attribute", name, data.columns)].kind) != kind and "continuous" in (
+            found,
+            kind,
+        ):
+            raise UserError(
+                f"'{name}' is {found} in '{data.name}'. --type applies to the labels of a table or an .npz."
+            )
     is_image = len(data.preprocess.shape) == 3
     return DataSpec(
         shape=data.preprocess.shape,

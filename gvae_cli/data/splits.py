@@ -1,6 +1,7 @@
 """Seeded splits, and the choice of classes."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +11,23 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 
 
-def hold_out(data: Dataset, rows: np.ndarray, config: DataConfig, salt: int) -> tuple[np.ndarray, np.ndarray]:
-    """Split `rows` into those kept and those held out.
+def ranks(names: Iterable[str], config: DataConfig, salt: int) -> np.ndarray:
+    """A hash of each name, so that adding files moves few others across a split."""
+    keys = (f"{config.split_seed}/{salt}/{name}".encode(errors="replace") for name in names)
+    return np.array([int.from_bytes(hashlib.sha256(key).digest()[:7]) for key in keys])
 
-    Files are ranked by a hash of their names, so that adding some moves few others across the split.
-    """
-    if data.ids is None:
+
+def hold_out(data: Dataset, rows: np.ndarray, config: DataConfig, salt: int) -> tuple[np.ndarray, np.ndarray]:
+    """Split `rows` into those kept and those held out. Rows of equal rank stay together."""
+    column = data.class_column
+    if data.groups is not None:
+        rank = np.random.default_rng([config.split_seed, salt]).random(len(data.store))[data.groups[rows].astype(int)]
+    elif config.hold_out_classes and column is not None and len(column.classes) >= 8:
+        rank = ranks(column.classes, config, salt)[np.nan_to_num(column.values[rows]).astype(int)]
+    elif data.ids is None:
         rank = np.random.default_rng([config.split_seed, salt]).random(len(data.store))[rows]
     else:
-        keys = (f"{config.split_seed}/{salt}/{name}".encode(errors="replace") for name in data.ids_of(rows))
-        rank = np.array([int.from_bytes(hashlib.sha256(key).digest()[:7]) for key in keys])
+        rank = ranks(data.ids_of(rows), config, salt)
     units = np.unique(rank)
     if len(units) < 2:
         return rows, rows[:0]
@@ -29,8 +37,7 @@ def hold_out(data: Dataset, rows: np.ndarray, config: DataConfig, salt: int) -> 
 
 def keep_classes(data: Dataset, wanted: tuple[str, ...]) -> Dataset:
     """Only the images of the wanted classes, which are numbered in the order given."""
-    name = next((name for name in data.default_attrs if data.columns[name].classes), None)
-    if name is None:
+    if (name := data.class_name) is None:
         raise UserError(f"'{data.name}' has no classes to choose from. Leave out --classes.")
     column = data.columns[name]
     column = column.numbered(dict.fromkeys(choose("class", each, column.classes) for each in wanted))
@@ -38,8 +45,29 @@ def keep_classes(data: Dataset, wanted: tuple[str, ...]) -> Dataset:
     return replace(data, columns=data.columns | {name: column}, splits=splits)
 
 
+def grouped(data: Dataset, name: str) -> Dataset:
+    """An image of no known subject might be anybody's, so it can be neither trained on nor held out safely."""
+    groups = data.columns[choose("column", name, data.columns)].values if data.groups is None else data.groups
+    if len(unknown := np.flatnonzero(np.isnan(groups))):
+        raise UserError(
+            f"--group {name}: {len(unknown):,} images have none, such as {data.ids_of(unknown[:1])[0]}. Give each image one."
+        )
+    if len(np.unique(groups)) < 2:
+        raise UserError(f"--group {name}: there is only one group, so none can be held out.")
+    if "test" in data.splits:
+        test = data.splits["test"]
+        if len(shared := test[np.isin(groups[test], groups[data.splits["train"]])]):
+            raise UserError(
+                f"--group {name}: the data's own test split shares groups with its training split, as with "
+                f"{data.ids_of(shared[:1])[0]}. Move those images, or merge the splits into one folder."
+            )
+    return replace(data, groups=np.unique(groups, return_inverse=True)[1])
+
+
 def with_splits(data: Dataset, config: DataConfig) -> Dataset:
     """Fill in the splits that the data does not bring."""
+    if config.group:
+        data = grouped(data, config.group)
     splits = {"all": np.arange(len(data.store))} | data.splits
     if "test" not in splits:
         splits["train"], splits["test"] = hold_out(data, splits.get("train", splits["all"]), config, 0)

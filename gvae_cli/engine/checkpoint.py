@@ -26,6 +26,8 @@ class Header(Config):
     dials: tuple[Dial, ...]
     names: tuple[str, ...]
     """Each latent's name; empty where it is unguided."""
+    classes: tuple[str, ...]
+    """The classes that the model trained on."""
     step: int
     seconds: float
     finished: bool

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, Positiv
 
 from gvae_cli.core import Config, Recipe, Settings
 from gvae_cli.data.config import DataConfig
+from gvae_cli.engine.backbones import shareable_name
 
 BUDGETS = ("steps", "epochs", "minutes")
 Beta = Annotated[float, Field(ge=0, lt=1)]
@@ -17,6 +18,8 @@ class TrainConfig(Config):
     minutes: PositiveFloat | None = None
     batch_size: int = Field(128, ge=2)
     """Sets in a step, over all processes."""
+    optimiser: Literal["adam", "muon"] = "adam"
+    """With `muon`, the backbone's hidden matrices use Muon and all else Adam."""
     lr: PositiveFloat = 3e-3
     betas: tuple[Beta, Beta] = (0.9, 0.99)
     weight_decay: NonNegativeFloat = 0.0
@@ -26,9 +29,13 @@ class TrainConfig(Config):
     """The share of the budget over which the rate rises from 0."""
     cooldown: float = Field(0.5, ge=0, le=1)
     """The share of the budget, at the end, over which the rate falls to 0."""
+    regularisation: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    """A weight on the objective's terms, at the start and at the end. Below 1, fine detail is learned sooner."""
     clip: NonNegativeFloat = 0.0
     """The largest value of a gradient's entry; 0 for no limit."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    replay: Literal["auto", "graph", "compile", "off"] = "auto"
+    """How to cut the cost of launching operations. `auto` is a CUDA graph on long enough CUDA runs."""
     log_every: PositiveInt = 50
     save_seconds: NonNegativeFloat = 30.0
 
@@ -65,4 +72,5 @@ class RunConfig(Config):
         return self.model_dump(mode="json", exclude_none=True)
 
     def shareable(self) -> Self:
-        return self.model_copy(update={"data": self.data.shareable()})
+        backbone = self.backbone.model_copy(update={"name": shareable_name(self.backbone.name)})
+        return self.model_copy(update={"data": self.data.shareable(), "backbone": backbone})

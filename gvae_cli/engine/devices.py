@@ -37,8 +37,11 @@ def pick_precision(name: str, device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if native else None
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from handing a step's buffers back to the system, only to fault them in again next step."""
+def tune(device: torch.device) -> None:
+    """Settings for a process that repeats one step many times."""
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = True
+    # Stop glibc from handing a step's buffers back to the system, only to fault them in again next step.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

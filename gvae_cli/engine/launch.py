@@ -2,25 +2,25 @@
 
 from pathlib import Path
 
-import torch
 from safetensors.torch import load_file
 
 from gvae_cli.core import Settings, UserError
+from gvae_cli.engine.backbones import shareable_name
 from gvae_cli.engine.checkpoint import Header, read_header
 from gvae_cli.engine.loop import Trainer
+from gvae_cli.engine.parallel import World
 from gvae_cli.engine.plan import make_plan
 from gvae_cli.engine.runs import RESUME, RUNS, Run, newest_first, require_vacant
 from gvae_cli.engine.settings import flattened, merged
 
 
-def start(settings: Settings, out: Path | None, device: torch.device) -> tuple[Trainer, Run]:
+def start(settings: Settings, out: Path | None, world: World) -> tuple[Trainer, Run]:
     """Nothing is written until the settings, the data and the model have all proved sound."""
     if out is not None:
-        require_vacant(out)
-    trainer = Trainer(make_plan(settings), device)
-    run = Run.create(out, trainer.plan.config)
+        world.from_writer(lambda: require_vacant(out))
+    trainer = Trainer(make_plan(settings), world)
+    run = world.from_writer(lambda: Run.create(out, trainer.plan.config))
     trainer.save(run)
-    run.write_config(trainer.plan.config)
     return trainer, run
 
 
@@ -35,10 +35,14 @@ def find_resumable(out: Path | None) -> tuple[Run, Header]:
     return Run(out), read_header(out / RESUME)
 
 
-def resume(settings: Settings, out: Path | None, device: torch.device) -> tuple[Trainer, Run]:
+def resume(settings: Settings, out: Path | None, world: World) -> tuple[Trainer, Run]:
     """`settings` may repeat the run's own, or say where its data has moved to, but may change nothing else."""
-    run, header = find_resumable(out)
+    run, header = world.from_writer(lambda: find_resumable(out))
     stored = header.config.plain()
+    if "name" in settings.get("backbone", {}) and shareable_name(settings["backbone"]["name"]) == shareable_name(
+        header.config.backbone.name
+    ):
+        stored["backbone"]["name"] = settings["backbone"]["name"]
     wanted = merged(stored, settings) | ({"guide": {}} if settings.get("guide") == {} else {})
     plan = make_plan(wanted)
     before, after = (
@@ -51,9 +55,9 @@ def resume(settings: Settings, out: Path | None, device: torch.device) -> tuple[
                 f"{run.folder} was started with {key}={before.get(key)}, not {after.get(key)}. "
                 "A resumed run keeps its settings: leave the change out, or start a new run."
             )
-    trainer = Trainer(plan, device)
+    trainer = Trainer(plan, world)
     if trainer.fingerprint != header.fingerprint:
         raise UserError(f"The data has changed since {run.folder} was started. Restore it, or start a new run.")
-    trainer.updater.restore(load_file(run.resume))
+    trainer.updater.restore(world.from_writer(lambda: load_file(run.resume)))
     trainer.step, trainer.seconds = header.step, header.seconds
     return trainer, run

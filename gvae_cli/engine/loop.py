@@ -8,18 +8,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from gvae_cli.core import Terms, UserError
-from gvae_cli.data.batches import Batches, ClassSets, Shuffled, class_groups
+from gvae_cli.core import Posterior, Terms, UserError
+from gvae_cli.data.batches import Batches, sampler_for
 from gvae_cli.engine import checkpoint
-from gvae_cli.engine.devices import keep_freed_memory, room_for_data, seed_all
+from gvae_cli.engine.devices import room_for_data, seed_all, tune
+from gvae_cli.engine.feed import Feed
 from gvae_cli.engine.model import Model
+from gvae_cli.engine.parallel import World
 from gvae_cli.engine.plan import Plan
+from gvae_cli.engine.replay import Replay, StepFunction, wants_graph
 from gvae_cli.engine.runs import Run
 from gvae_cli.engine.update import Updater
+
+FINISHING_IMAGES = 40_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,14 @@ class Report:
     seconds: float
     images_per_second: float
     terms: dict[str, float]
+
+    def line(self) -> dict[str, float]:
+        """For metrics.jsonl."""
+        return {
+            "step": self.step,
+            "seconds": round(self.seconds, 2),
+            "images_per_second": round(self.images_per_second),
+        } | self.terms
 
 
 class Interrupted(Exception):
@@ -55,24 +67,27 @@ def caught_signals() -> Iterator[list[int]]:
 
 
 class Trainer:
-    def __init__(self, plan: Plan, device: torch.device) -> None:
-        self.plan, self.device, self.config = plan, device, plan.config.train
-        config, data, spec = plan.config, plan.data, plan.spec
-        keep_freed_memory()
+    def __init__(self, plan: Plan, world: World) -> None:
+        self.plan, self.world, self.config = plan, world, plan.config.train
+        config, data, spec, device = plan.config, plan.data, plan.spec, world.device
+        sets = self.config.batch_size
+        if sets % world.size or sets < 2 * world.size:
+            raise UserError(f"--batch-size {sets} must split evenly among {world.size} processes, two or more each.")
+        tune(device)
         seed_all(device, config.seed)
         self.model = Model(config, spec)
         examples = data.examples(data.pick("train", 500))
         for part in self.model.parts:
             part.start_from(examples)
-        self.updater = Updater(self.model, device)
-        self.batches = Batches(data, spec, config.data.augment, device, room_for_data(device))
+        self.updater = Updater(self.model, world)
 
-        sets, members = self.config.batch_size, self.model.set_size
-        self.sampler: Callable[[int], np.ndarray] = Shuffled(data.splits["train"], sets, config.seed)
-        if members > 1:
-            self.sampler = ClassSets(class_groups(data, spec, "train", members), sets, members, config.seed)
-        self.images_per_step = sets * members
+        self.batches = Batches(data, spec, config.data, device, room_for_data(device))
+        self.feed = Feed(self.batches, sampler_for(data, spec, sets, config.seed, config.data.neighbours), world.rank, world.size)
+        self.images_per_step = sets * spec.set_size
         self.steps = self.config.steps or math.ceil((self.config.epochs or 0) * spec.size / self.images_per_step)
+        self.update: StepFunction = lambda *fetched: self.updater(self.batches.training(*fetched))
+        if wants_graph(self.config.replay, world, self.steps):
+            self.update = Replay(self.update)
         self.fingerprint = data.fingerprint()
         self.step, self.seconds = 0, 0.0
 
@@ -81,40 +96,62 @@ class Trainer:
         return (self.step + ahead) / self.steps if self.steps else self.seconds / (60 * (self.config.minutes or 1))
 
     def take_step(self) -> Terms:
-        seed_all(self.device, self.plan.config.seed, self.step + 1)
+        seed_all(self.world.device, self.plan.config.seed, self.step + 1, self.world.rank)
         self.updater.advance(self.spent(ahead=0.5))
-        terms = self.updater(self.batches.training(torch.from_numpy(self.sampler(self.step))))
+        terms = self.update(*self.feed(self.step))
         self.step += 1
         return terms
 
     def fit(self, run: Run, on_report: Callable[[Report], None]) -> None:
         """Train to the end of the budget. Losses stay on the device until a report is due."""
+        if self.spent() >= 1:
+            return
         self.model.train()
         window: list[Tensor] = []
         started = time.perf_counter() - self.seconds
         reported = saved = self.seconds
+        alone = self.world.size == 1
         with caught_signals() as caught:
             while self.spent() < 1:
                 terms = self.take_step()
                 window.append(torch.stack(list(terms.values())))
-                self.seconds = time.perf_counter() - started
-                stopping = bool(caught) or self.spent() >= 1
-                if not stopping and self.step % self.config.log_every:
+                # Processes must agree on the time and on stopping, so several look only when they report.
+                if alone:
+                    self.seconds = time.perf_counter() - started
+                if self.step % self.config.log_every and self.spent() < 1 and not (caught and alone):
                     continue
 
-                means = self.finite_means(list(terms), torch.stack(window).cpu(), run)
+                means = self.finite_means(list(terms), self.world.average(torch.stack(window)), run)
+                state = torch.tensor([time.perf_counter() - started, len(caught)])
+                self.seconds, stopping = self.world.average(state).tolist()
                 speed = len(window) * self.images_per_step / (self.seconds - reported)
-                run.record(
-                    {"step": self.step, "seconds": round(self.seconds, 2), "images_per_second": round(speed)} | means
-                )
-                on_report(Report(self.step, min(self.spent(), 1), self.seconds, speed, means))
+                report = Report(self.step, min(self.spent(), 1), self.seconds, speed, means)
+                if self.world.writes:
+                    run.record(report.line())
+                    on_report(report)
                 window, reported = [], self.seconds
                 if self.spent() < 1 and (stopping or self.seconds - saved >= self.config.save_seconds):
                     self.save(run)
                     saved = self.seconds
                     if stopping:
-                        raise Interrupted(run, self.step, caught[0])
+                        raise Interrupted(run, self.step, caught[0] if caught else signal.SIGTERM)
+            self.world.from_writer(self.finish)
             self.save(run)
+
+    def finish(self) -> None:
+        """Let the guides do any fitting that waits for the trained encoder."""
+        data, device = self.plan.data, self.world.device
+
+        @torch.no_grad()
+        def encode() -> Posterior:
+            chunks = data.chunks(data.pick("train", min(FINISHING_IMAGES, 2**27 // self.plan.spec.values)))
+            parts = [self.model.backbone.encode(x[:, None].to(device)) for x in chunks]
+            return Posterior(torch.cat([each.mean for each in parts]), torch.cat([each.logvar for each in parts]))
+
+        self.model.eval()
+        seed_all(device, self.plan.config.seed, self.step + 1)
+        for guide in self.model.guides:
+            guide.finish(encode, self.step)
 
     def finite_means(self, names: list[str], window: Tensor, run: Run) -> dict[str, float]:
         """Average [steps, terms] over the steps, or stop at the first value that is not finite."""
@@ -130,6 +167,9 @@ class Trainer:
         )
 
     def save(self, run: Run) -> None:
+        self.world.from_writer(lambda: self.write(run))
+
+    def write(self, run: Run) -> None:
         weights = self.model.state_dict()
         for name, value in weights.items():
             if not value.isfinite().all():
@@ -142,6 +182,7 @@ class Trainer:
             preprocess=self.plan.data.preprocess,
             dials=tuple(dials),
             names=checkpoint.slot_names(dials, config.latent_dim),
+            classes=self.plan.data.classes_in("train"),
             step=self.step,
             seconds=self.seconds,
             finished=self.spent() >= 1,

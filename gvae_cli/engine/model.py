@@ -1,5 +1,6 @@
 """A backbone, an objective and any guides, composed into one module."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,37 +16,31 @@ from gvae_cli.core import (
     Layout,
     Objective,
     Part,
+    Posterior,
+    Settings,
     Step,
     Terms,
     UserError,
+    add_terms,
 )
+from gvae_cli.engine.backbones import backbone_class
 from gvae_cli.engine.config import RunConfig
 from gvae_cli.engine.registry import find
 from gvae_cli.engine.settings import validated
 
 
-def backbone_class(name: str) -> Any:
-    return find("backbone", name)
+def configured(part: Any, settings: Settings, section: str) -> tuple[Any, Any]:
+    """A part's class, with its own config."""
+    return part, validated(part.config_class, settings, section)
 
 
-def part_configs(config: RunConfig) -> tuple[Any, dict[str, Any]]:
-    backbone = validated(backbone_class(config.backbone.name).config_class, config.backbone.settings, "backbone")
-    guides = {
-        name: validated(find("guide", name).config_class, settings, f"guide.{name}")
-        for name, settings in config.guide.items()
-    }
-    return backbone, guides
+def guides_of(config: RunConfig) -> dict[str, tuple[Any, Any]]:
+    return {name: configured(find("guide", name), own, f"guide.{name}") for name, own in config.guide.items()}
 
 
 def claims(config: RunConfig, data: DataSpec) -> dict[str, int]:
     """How many slots each guide takes."""
-    backbone, guides = part_configs(config)
-    return {name: find("guide", name).claim(own, data, backbone.members) for name, own in guides.items()}
-
-
-def add_terms(total: Terms, more: Terms) -> None:
-    for name, value in more.items():
-        total[name] = total[name] + value if name in total else value
+    return {name: guide.claim(own, data) for name, (guide, own) in guides_of(config).items()}
 
 
 class Model(nn.Module):
@@ -58,17 +53,14 @@ class Model(nn.Module):
         if (guided := sum(slots.values())) > size:
             raise UserError(f"The guides need {guided} latents, but there are {size}. Raise --latent-dim.")
 
-        backbone_config, guide_configs = part_configs(config)
-        self.set_size: int = backbone_config.members
-        self.backbone: Backbone = backbone_class(config.backbone.name)(backbone_config, data, size)
-        objective = find("objective", config.objective.name)
-        objective_config = validated(objective.config_class, config.objective.settings, "objective")
-        self.objective: Objective = objective(objective_config, data, size)
+        backbone, own = configured(backbone_class(config.backbone.name), config.backbone.settings, "backbone")
+        self.backbone: Backbone = backbone(own, data, size)
+        objective, own = configured(find("objective", config.objective.name), config.objective.settings, "objective")
+        self.objective: Objective = objective(own, data, size)
         guides, start = {}, 0
-        for name, count in slots.items():
-            layout = Layout(start, start + count, guided, size, self.set_size)
-            guides[name] = find("guide", name)(guide_configs[name], data, layout)
-            start += count
+        for name, (guide, own) in guides_of(config).items():
+            guides[name] = guide(own, data, Layout(start, start + slots[name], guided, size))
+            start += slots[name]
         self.guide = nn.ModuleDict(guides)
         self.guides: list[Guide] = list(guides.values())
 
@@ -86,6 +78,30 @@ class Model(nn.Module):
     def dials(self) -> list[Dial]:
         return [dial for guide in self.guides for dial in guide.dials()]
 
+    def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
+        for guide in self.guides:
+            z = guide.shown(z, batch)
+        return z
+
+    def exported(self, posterior: Posterior) -> Posterior:
+        for guide in self.guides:
+            posterior = guide.exported(posterior)
+        return posterior
+
+    def encode(self, x: Tensor, draw: bool = False) -> Posterior:
+        """[N, *shape] → the latents that users see. With `draw`, a sample stands in place of the mean."""
+        posterior = self.backbone.encode(x[:, None])
+        return self.exported(Posterior(posterior.sample() if draw else posterior.mean, posterior.logvar))
+
+    def decode(self, z: Tensor, draw: bool = False) -> Tensor:
+        """The way back. With `draw`, the backbone's private latents are sampled too."""
+        for guide in reversed(self.guides):
+            z = guide.imported(z)
+        return (self.backbone.generate if draw else self.backbone.decode)(self.shown(z))
+
+    def backbone_losses(self, step: Step) -> Terms:
+        return dict(self.backbone.losses(replace(step, z=self.shown(step.z, step.batch if self.training else None))))
+
     def forward(self, batch: Batch, progress: Tensor) -> tuple[Terms, Step]:
         """Encode once, and gather every part's loss terms: Eq. 2, 4 or 8, negated."""
         for guide in self.guides:
@@ -93,7 +109,10 @@ class Model(nn.Module):
         with torch.autocast(batch.x.device.type, self.autocast, enabled=self.autocast is not None, cache_enabled=False):
             posterior = self.backbone.encode(batch.x)
             step = Step(batch, posterior, self.objective.draw(posterior), progress)
-            terms = dict(self.backbone.losses(step))
-        for part in self.parts[1:]:
-            add_terms(terms, part.losses(step))
-        return terms, step
+            terms = self.backbone_losses(step)
+        first, last = self.config.train.regularisation
+        weight = first if first == last else first + (last - first) * progress
+        add_terms(terms, {name: weight * value for name, value in self.objective.losses(step).items()})
+        for guide in self.guides:
+            add_terms(terms, guide.losses(step))
+        return terms, step.detach()

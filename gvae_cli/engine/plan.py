@@ -9,8 +9,9 @@ from gvae_cli.core import DataSpec, Recipe, Settings, UserError
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import NAMED, describe, load_data
+from gvae_cli.engine.backbones import backbone_class, variant_of
 from gvae_cli.engine.config import BUDGETS, RunConfig
-from gvae_cli.engine.model import backbone_class, claims
+from gvae_cli.engine.model import claims
 from gvae_cli.engine.registry import find
 from gvae_cli.engine.settings import merged, section, validated
 
@@ -43,9 +44,9 @@ class Plan:
 
 def located(data: DataConfig) -> DataConfig:
     """With absolute paths, so that the settings work from any folder."""
-    if data.source in NAMED or not (path := Path(data.source).expanduser()).exists():
-        return data
-    return data.model_copy(update={"source": str(path.resolve())})
+    given = {"source": None if data.source in NAMED else data.source, "labels": data.labels}
+    paths = {key: Path(value).expanduser() for key, value in given.items() if value}
+    return data.model_copy(update={key: str(path.resolve()) for key, path in paths.items() if path.exists()})
 
 
 def make_plan(settings: Settings) -> Plan:
@@ -57,7 +58,7 @@ def make_plan(settings: Settings) -> Plan:
     backbone, objective = backbone_class(backbone_name), find("objective", objective_name)
     guides = {name: find("guide", name) for name in section(settings, "guide")}
 
-    data_config = located(validated(DataConfig, section(settings, "data"), "data"))
+    data_config = located(validated(DataConfig, backbone.data_defaults | section(settings, "data"), "data"))
     if backbone.image_size:
         if data_config.image_size not in (None, backbone.image_size):
             side = "x".join(map(str, backbone.image_size))
@@ -70,13 +71,17 @@ def make_plan(settings: Settings) -> Plan:
         given = merged(part.defaults(recipe, spec), {key: value for key, value in given.items() if key != "name"})
         return validated(part.config_class, given, where).model_dump(mode="json", exclude_none=True)
 
+    backbone_settings = completed(backbone, section(settings, "backbone") | variant_of(backbone_name), "backbone")
+    spec = spec.model_copy(update={"set_size": backbone.config_class(**backbone_settings).members})
     suggested = merged(
         RECIPES[recipe],
         *(part.run_defaults(recipe, spec) for part in (backbone, objective, *guides.values())),
     )
     full = merged({"latent_dim": 1}, suggested, settings)
-    full["data"] = merged(full.get("data", {}), data_config.model_dump(include={"source", "image_size"}))
-    full["backbone"] = {"name": backbone_name} | completed(backbone, full["backbone"], "backbone")
+    full["data"] = merged(
+        backbone.data_defaults, full.get("data", {}), data_config.model_dump(include={"source", "labels", "image_size"})
+    )
+    full["backbone"] = {"name": backbone_name} | backbone_settings
     full["objective"] = {"name": objective_name} | completed(objective, full["objective"], "objective")
     full["guide"] = {
         name: completed(guide, section(full["guide"], name), f"guide.{name}") for name, guide in guides.items()
@@ -88,7 +93,7 @@ def make_plan(settings: Settings) -> Plan:
         latent_dim = max(slots, suggested.get("latent_dim", max(10, slots + FREE_LATENTS)))
         config = config.model_copy(update={"latent_dim": latent_dim})
     if config.train.steps and not any(budget in section(settings, "train") for budget in BUDGETS):
-        enough = math.ceil(MOST_EPOCHS * spec.size * spec.turns / config.train.batch_size)
+        enough = math.ceil(MOST_EPOCHS * spec.size * spec.turns / (config.train.batch_size * spec.set_size))
         steps = min(config.train.steps, max(enough, LEAST_STEPS))
         config = config.model_copy(update={"train": config.train.model_copy(update={"steps": steps})})
     return Plan(config, data, spec)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gvae_cli.core import Settings, UserError
+from gvae_cli.core import UserError
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import NAMED, load_data
@@ -19,29 +19,38 @@ def own_config(trained: Trained) -> DataConfig | None:
         local = validated(DataConfig, section(read_settings(beside), "data"), "data")
         if local.shareable() == config:
             return local
-    return config if config.source in NAMED else None
+    return None
 
 
-def data_for(trained: Trained, source: str | None = None, **changes: object) -> Dataset:
+def data_for(
+    trained: Trained, source: str | None = None, labels: Path | None = None, labelled: bool = True, **changes: object
+) -> Dataset:
     """`source`, or else the model's own data, under the model's preprocessing.
 
     The model's own data is split as it was for training, even when it has moved, so that held out stays so.
+    Without `labelled`, no table is read, and only the split `all` is good.
     """
     stored, own = trained.config.data, own_config(trained)
-    if source is not None:
-        given = located(DataConfig(source=source))
-        if own is None or own.source != given.source:
-            same = given.shareable().source == stored.source
-            own = (
-                (own or stored).model_copy(update={"source": given.source})
-                if same
-                else given.model_copy(update=split_of(stored))
-            )
-    if own is None:
+    given = located(DataConfig(source=source or stored.source, labels=labels and str(labels)))
+    if source is None and own is None and stored.source not in NAMED:
         raise UserError(f"This model was trained on {Path(stored.source).name}. Say where that is with --data.")
-    config = own.model_copy(update={key: value for key, value in changes.items() if value is not None})
-    return load_data(config, trained.header.preprocess)
-
-
-def split_of(config: DataConfig) -> Settings:
-    return config.model_dump(include={"split_seed", "test_share", "holdout"})
+    if source is None or given.shareable().source == stored.source:
+        where = {
+            "source": own.source if own and source is None else given.source,
+            "labels": given.labels or (own and own.labels),
+        }
+        config = stored.model_copy(update=where)
+    else:
+        config = given.model_copy(
+            update=stored.model_dump(include={"split_seed", "hold_out_classes", "test_share", "holdout"})
+        )
+    if not labelled:
+        config = config.model_copy(
+            update={"labels": None, "group": None, "classes": () if config.labels else config.classes}
+        )
+    elif config.labels:
+        kinds = {each.name: each.kind for each in trained.header.data.attributes} if stored.labels else {}
+        config = config.model_copy(update={"attrs": config.attrs or tuple(kinds), "types": config.types or kinds})
+    elif stored.labels and config.group:
+        raise UserError(f"This model's split depends on {Path(stored.labels).name}. Say where that is with --labels.")
+    return load_data(config.model_copy(update=changes), trained.header.preprocess)

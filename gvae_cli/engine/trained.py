@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gvae_cli.core import Dial, Posterior, UserError
 from gvae_cli.core.errors import choose
-from gvae_cli.engine.checkpoint import read_header
+from gvae_cli.engine.checkpoint import Header, read_header
 from gvae_cli.engine.devices import seed_all
 from gvae_cli.engine.model import Model
 from gvae_cli.engine.update import below
@@ -23,13 +23,11 @@ Values = Mapping[str, str | float | bool]
 class Trained:
     """Takes and gives CPU tensors; examples are [N, *shape] in 0..1."""
 
-    def __init__(self, path: Path, device: torch.device) -> None:
-        self.path, self.device = path, device
-        self.header = header = read_header(path)
+    def __init__(self, path: Path, header: Header, weights: dict[str, Tensor], device: torch.device) -> None:
+        self.path, self.header, self.device = path, header, device
         self.config, self.dials, self.names = header.config, header.dials, header.names
         with torch.random.fork_rng([]):
             self.model = Model(header.config, header.data)
-        weights = load_file(path)
         try:
             self.model.load_state_dict(below("model/", weights) if header.kind == "resume" else weights)
         except RuntimeError as error:
@@ -37,6 +35,10 @@ class Trained:
         self.model.to(device, memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
         self.backbone = self.model.backbone
         self.chunk = max(8, min(512, 2**19 // header.data.values))
+
+    @classmethod
+    def open(cls, path: Path, device: torch.device) -> "Trained":
+        return cls(path, read_header(path), load_file(path), device)
 
     @property
     def columns(self) -> list[str]:
@@ -54,17 +56,15 @@ class Trained:
             seed_all(self.device, seed)
             yield
 
-    def encode(self, x: Tensor | Iterable[Tensor]) -> Posterior:
+    def encode(self, x: Tensor | Iterable[Tensor], draw: bool = False) -> Posterior:
         """Each example alone. `x` may come in chunks."""
         chunks = x.split(self.chunk) if isinstance(x, Tensor) else x
-        encoded = (self.backbone.encode(chunk[:, None].to(self.device)) for chunk in chunks)
+        encoded = (self.model.encode(chunk.to(self.device), draw) for chunk in chunks)
         means, logvars = zip(*((each.mean.cpu(), each.logvar.cpu()) for each in encoded), strict=True)
         return Posterior(torch.cat(means), torch.cat(logvars))
 
     def decode(self, z: Tensor, draw: bool = False) -> Tensor:
-        """With `draw`, the backbone's private latents are sampled too."""
-        decode = self.backbone.generate if draw else self.backbone.decode
-        return torch.cat([decode(chunk.to(self.device)).cpu() for chunk in z.split(self.chunk)])
+        return torch.cat([self.model.decode(chunk.to(self.device), draw).cpu() for chunk in z.split(self.chunk)])
 
     def prior(self, count: int, seed: int, spread: float = 1.0) -> Tensor:
         """[count, D] latents. A dial with classes gets a class, since the codes between them mean nothing."""
@@ -80,7 +80,8 @@ class Trained:
     def like(self, x: Tensor, count: int) -> Tensor:
         """[count, D] draws from the posterior of the examples `x` taken as one set."""
         posterior = self.backbone.pool(self.backbone.embed(x.to(self.device))[None])
-        return Posterior(posterior.mean.expand(count, -1), posterior.logvar).sample().cpu()
+        drawn = Posterior(posterior.mean.expand(count, -1), posterior.logvar).sample()
+        return self.model.exported(Posterior(drawn, torch.zeros_like(drawn))).mean.cpu()
 
     def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
         with self.seeded(seed):

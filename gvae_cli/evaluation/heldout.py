@@ -7,7 +7,7 @@ import torch
 
 from gvae_cli.core import Dial, Settings, Step
 from gvae_cli.data.batches import Batches
-from gvae_cli.data.config import Augment
+from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.engine.trained import Trained
 
@@ -19,16 +19,16 @@ def bound(trained: Trained, data: Dataset) -> Settings:
     """The negative ELBO (Eq. 1, one draw an image) and its parts, in nats an image, whatever the objective."""
     sums: dict[str, float] = defaultdict(float)
     count, means = 0, []
-    batches = Batches(data, trained.header.data, Augment(), trained.device, room=0)
+    batches = Batches(data, trained.header.data, DataConfig(), trained.device, room=0)
     with trained.seeded(0):
-        for batch in batches.held_out(data, trained.model.set_size, MOST_IMAGES):
+        for batch in batches.held_out(data, MOST_IMAGES):
             posterior = trained.backbone.encode(batch.x)
             step = Step(batch, posterior, posterior.sample(), torch.ones((), device=trained.device))
             images = batch.x.flatten(0, 1)
-            for name, value in (trained.backbone.losses(step) | {"kl": step.kl()}).items():
+            for name, value in (trained.model.backbone_losses(step) | {"kl": step.kl()}).items():
                 sums[name] += len(images) * float(value)
                 sums["neg_elbo"] += len(images) * float(value)
-            rebuilt = trained.backbone.decode(trained.backbone.encode(images[:, None]).mean)
+            rebuilt = trained.model.decode(trained.model.encode(images).mean)
             sums["squared_error"] += float((rebuilt - images).square().sum()) / trained.header.data.values
             count += len(images)
             means.append(posterior.mean.cpu())
@@ -36,7 +36,9 @@ def bound(trained: Trained, data: Dataset) -> Settings:
         return {"images": 0}
     active = int((torch.cat(means).var(0, correction=0) > ACTIVE_VARIANCE).sum())
     figures = {name: total / count for name, total in sums.items()}
-    return {"images": count, "neg_elbo": figures.pop("neg_elbo")} | figures | {"active_latents": active}
+    if not trained.model.objective.variational:
+        figures = {"squared_error": figures["squared_error"]}
+    return {"images": count} | figures | {"active_latents": active}
 
 
 def read_dial(dial: Dial, means: np.ndarray) -> np.ndarray:
@@ -47,8 +49,8 @@ def read_dial(dial: Dial, means: np.ndarray) -> np.ndarray:
     return z.argmax(1) if len(dial.slots) > 1 else (z[:, 0] > (dial.on + dial.off) / 2).astype(int)
 
 
-def agreement(dial: Dial, said: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    if dial.kind == "linear":
+def agreement(said: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[str, float]:
+    if continuous:
         return {"r2": float(1 - np.mean((said - labels) ** 2) / labels.var())} if labels.var() else {}
     recalls = [np.mean(said[labels == label] == label) for label in np.unique(labels)]
     return {"accuracy": float(np.mean(said == labels)), "balanced_accuracy": float(np.mean(recalls))}
@@ -62,7 +64,7 @@ def dial_scores(trained: Trained, data: Dataset) -> dict[str, dict[str, float]]:
             rows = data.pick("test", len(labels))
             if len(rows := rows[~np.isnan(labels[rows])][:MOST_IMAGES]):
                 means = trained.encode(data.chunks(rows)).mean.numpy()
-                scores[dial.name] = agreement(dial, read_dial(dial, means), labels[rows])
+                scores[dial.name] = agreement(read_dial(dial, means), labels[rows], dial.kind == "linear")
     return scores
 
 

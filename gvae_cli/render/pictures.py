@@ -15,6 +15,7 @@ from gvae_cli.data.files import atomic
 
 GAP, MARGIN, LINE = 2, 10, 20
 SMALLEST_TILE = 80
+PLOT = (120, 80)
 LOSSY = (".jpg", ".jpeg", ".webp")
 
 
@@ -33,8 +34,19 @@ def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(14)
 
 
+def plot_vector(x: Tensor) -> Image.Image:
+    """[F] → a line through the features, each on its own range in the training data."""
+    width, height = 4 * PLOT[0], 4 * PLOT[1]
+    image = Image.new("RGB", (width, height), "white")
+    across, down = torch.linspace(12, width - 12, len(x)), height - 12 - x.clamp(0, 1) * (height - 24)
+    ImageDraw.Draw(image).line(torch.stack([across, down], 1).flatten().tolist(), "#2563c9", 6, joint="curve")
+    return image.reduce(4)
+
+
 def to_image(x: Tensor, preprocess: Preprocess) -> Image.Image:
     """[C, H, W] in 0..1 → a picture like those that the model was given."""
+    if x.dim() == 1:
+        return plot_vector(x)
     x = (255 * (1 - x if preprocess.invert else x)).round().clamp(0, 255).to(torch.uint8)
     return Image.fromarray(x.permute(1, 2, 0).squeeze(2).numpy())
 

@@ -35,3 +35,13 @@ def sweep(trained: Trained, start: Tensor, slot: int, steps: int, span: float) -
 
 def traversal(trained: Trained, start: Tensor, slots: Sequence[int], steps: int, span: float) -> list[Panel]:
     return [sweep(trained, start, slot, steps, span) for slot in slots]
+
+
+def interpolation(trained: Trained, ends: Tensor, parts: Sequence[str], steps: int) -> list[Panel]:
+    """Figure 7: from the first of two images, [2, *shape], towards the second, moving only a part of the latents."""
+    a, b = trained.encode(ends).mean
+    shares, guided = torch.linspace(0, 1, steps), torch.arange(len(a)) < trained.guided
+    moved = {"all": torch.ones_like(guided), "guided": guided, "rest": ~guided}
+    captions = ["A", *(f"{share:.0%}" for share in shares.tolist()), "B"]
+    rows = {part: trained.decode(a.lerp(b, shares[:, None] * moved[part])) for part in parts}
+    return [Panel(f"{part} latents", [torch.cat([ends[:1], row, ends[1:]])], captions) for part, row in rows.items()]

@@ -22,6 +22,11 @@ def wanted(native: tuple[int, ...], config: DataConfig, like: Preprocess | None)
     return like or Preprocess(shape=(native[0], *(config.image_size or native[1:])))
 
 
+def characters(config: DataConfig, like: Preprocess | None) -> Preprocess:
+    """Written characters: ink is 1, and users' own drawings are taken to be dark on light."""
+    return wanted((1, 28, 28), config, like).model_copy(update={} if like else {"invert": True})
+
+
 def resized(images: np.ndarray, preprocess: Preprocess) -> ArrayStore:
     """[N, C, H, W] → a store at the wanted shape."""
     if images.shape[1:] == preprocess.shape:

@@ -1,11 +1,15 @@
 """MNIST (LeCun, Cortes and Burges), from its idx files."""
 
 import gzip
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from gvae_cli.core import UserError
+from gvae_cli.data import moments
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Column, Dataset
 from gvae_cli.data.download import Remote, fetch
@@ -41,4 +45,15 @@ def read(config: DataConfig, like: Preprocess | None) -> Dataset:
     store = resized(np.concatenate(images)[:, None], preprocess)
     digit = Column(np.concatenate(labels).astype(np.float64), tuple("0123456789"))
     splits = head_and_tail(len(images[0]), len(store))
-    return Dataset("mnist", store, preprocess, {"digit": digit}, ("digit",), splits=splits)
+    data = Dataset("mnist", store, preprocess, {"digit": digit}, ("digit",), splits=splits)
+    for name, measure in {"slant": moments.slant, "ink": moments.ink}.items():
+        add_median_split(data, name, measure)
+    return data
+
+
+def add_median_split(data: Dataset, name: str, measure: Callable[[Tensor], Tensor]) -> None:
+    """A binary attribute: whether a measurement is above its median on the training images."""
+    values = torch.cat([measure(chunk) for chunk in data.chunks(np.arange(len(data.store)))])
+    median = values[data.splits["train"]].median()
+    data.columns[name] = Column((values > median).double().numpy(), ("false", "true"))
+    data.measures[name] = lambda images: (measure(images) > median).float()

@@ -49,12 +49,14 @@ class PcaConfig(Config):
     shrink: PositiveInt = 1
     """The images are fitted at 1/shrink of their size."""
     weight: NonNegativeFloat = 1.0
+    anchored: float = Field(0.5, ge=0, lt=1)
+    """The share of each batch that is fitted by the mean image alone, which ties every pose to one upright."""
     orthogonality: NonNegativeFloat = 1.0
     unit_norm: NonNegativeFloat = 0.0
     equivariance: NonNegativeFloat = 20.0
     warped: float = Field(0.25, gt=0, le=0.5)
     """The share of each batch given to warped copies, for the equivariance term."""
-    reach: PositiveFloat = 1.5
+    reach: PositiveFloat = 2.0
     """The largest warp of a copy, in units."""
 
     @field_validator("deform")
@@ -101,7 +103,7 @@ class DeformablePca(Guide):
         super().__init__(config, data, layout)
         if config.deform and not data.is_image:
             raise UserError("Vectors have no pose to deform. Use --deform none, or another --guide.")
-        if config.deform and layout.set_size > 1:
+        if config.deform and data.set_size > 1:
             raise UserError(
                 "This backbone's latent describes a whole set of images, which has no one pose. "
                 "Use --guide supervised, or --deform none."
@@ -125,11 +127,11 @@ class DeformablePca(Guide):
         if recipe == "fast" and data.is_image:
             settings["shrink"] = math.ceil(max(data.shape[1:]) / 40)
         if recipe == "paper":
-            settings |= {"template": "linear", "equivariance": 0}
+            settings |= {"template": "linear", "anchored": 0, "equivariance": 0}
         return settings
 
     @classmethod
-    def claim(cls, config: PcaConfig, data: DataSpec, set_size: int) -> int:
+    def claim(cls, config: PcaConfig, data: DataSpec) -> int:
         return len(config.deform)
 
     def dials(self) -> list[Dial]:
@@ -182,7 +184,10 @@ class DeformablePca(Guide):
     def losses(self, step: Step) -> Terms:
         """L_DPCA, which Eq. 4 adds to the negative ELBO."""
         config = self.config
-        template = self.template(self.layout.others(step.z))
+        content = self.layout.others(step.z)
+        if config.anchored and config.deform and self.mean is not None:
+            content = content * (torch.rand_like(content[:, :1]) >= config.anchored)
+        template = self.template(content)
         x = step.batch.x.mean(1)
         if x.shape != template.shape:
             x = F.adaptive_avg_pool2d(x, (self.shape[1], self.shape[2]))

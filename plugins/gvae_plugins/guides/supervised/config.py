@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 
-from gvae_cli.core import Config
+from gvae_cli.core import Config, Words
 
 
 class SupervisedConfig(Config):
@@ -13,12 +13,29 @@ class SupervisedConfig(Config):
     head: Literal["linear", "mlp"] = "linear"
     gain: PositiveFloat = 3.0
     """The linear head's logit for each unit of a latent."""
+    saturate: bool = True
+    """Whether the decoder sees a categorical attribute's class probabilities, in place of its raw slots."""
     balance: bool = True
     """Whether each class counts equally, however rare it is."""
-    inhibition: Literal["none", "reversed", "confusion"] = "confusion"
+    embedding_dim: PositiveInt = 16
+    """The latents shared by the classes of an attribute that has too many for a slot each."""
+    mixup: bool = False
+    episodic: NonNegativeFloat = 0.0
+    """The weight of episodic excitation, which needs a backbone that takes sets."""
+    sharpness: PositiveFloat = 6.0
+    """The episodic logit for each unit of mean squared distance."""
+    inhibition: Words = ("confusion", "erasure")
+    """Any of `erasure` and one adversarial form, `reversed` or `confusion`; or `none`."""
     inhibition_weight: NonNegativeFloat = 10.0
+    adversary_width: PositiveInt = 128
+    restraint: NonNegativeFloat = 0.1
+    """Erasure's price on moving the other latents when a dial is turned."""
 
-    @field_validator("inhibition", mode="before")
+    @field_validator("inhibition")
     @classmethod
-    def switched_off(cls, value: object) -> object:
-        return "none" if value in (False, "off") else value
+    def known_forms(cls, forms: tuple[str, ...]) -> tuple[str, ...]:
+        if forms in (("none",), ("off",), ("False",)):
+            return ()
+        if not set(forms) <= {"erasure", "reversed", "confusion"} or {"reversed", "confusion"} <= set(forms):
+            raise ValueError("give none; or erasure, one of reversed and confusion, or both joined by a comma")
+        return forms

@@ -6,9 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gvae_cli.core import Dial, Step, Terms
+from gvae_cli.core import Batch, Dial, Step, Terms
 from gvae_plugins.guides.supervised.config import SupervisedConfig
 from gvae_plugins.guides.supervised.target import Target
+
+LEVEL = 1.5
+"""How far a class's own slot stands above the others."""
 
 
 class RisingMlp(nn.Module):
@@ -50,17 +53,41 @@ class SlotExcitation(nn.Module):
             output = z if self.target.continuous else self.config.gain * z
         if self.training:
             self.track(step)
-        return {"excitation": self.config.weight * self.target.loss(output, step.batch)}
+        loss = self.target.loss(output, step.batch)
+        if len(self.slots) > 1 and self.config.saturate:
+            # Ours: classes sit at known levels, so that a sweep of one slot is sure to overtake the others.
+            label, weight = self.target.read(step.batch)
+            levels = LEVEL * (self.indicator(label) - 1 / len(self.slots))
+            loss = loss + weight @ (step.posterior.mean[:, self.slots.start : self.slots.stop] - levels).square().sum(1)
+        return {"excitation": self.config.weight * loss}
+
+    def indicator(self, label: Tensor) -> Tensor:
+        """[S] class indices → [S, classes]"""
+        return (label[:, None] == torch.arange(len(self.slots), device=label.device)).float()
+
+    def summary(self, own: Tensor) -> Tensor:
+        if len(self.slots) > 1:
+            return 2 * (self.config.gain * own).softmax(1)
+        return torch.cat([(own / 2).tanh(), (self.config.gain * own / 2).tanh()], dim=1)
+
+    def shown(self, z: Tensor, batch: Batch | None) -> Tensor:
+        """Ours: the highest slot wins, so one slot alone can switch the class, and none can carry anything else."""
+        if len(self.slots) == 1 or not self.config.saturate:
+            return z
+        before, own, after = z.tensor_split([self.slots.start, self.slots.stop], dim=1)
+        shares = (self.config.gain * own).softmax(1)
+        if batch is not None:
+            # Given the true class from the first step, the decoder never learns to seek it in other latents.
+            label, weight = self.target.read(batch)
+            shares = torch.where(weight[:, None] > 0, self.indicator(label), shares)
+        return torch.cat([before, 3 * (shares - 1 / len(self.slots)), after], dim=1)
 
     @torch.no_grad()
     def track(self, step: Step) -> None:
         """Keep running sums for the regression of a slot's mean on its label (0 or 1 for a class)."""
         label, weight = self.target.read(step.batch)
         z = step.posterior.mean[:, self.slots.start : self.slots.stop]
-        if self.target.outputs == 1:
-            y = label[:, None].float()
-        else:
-            y = (label[:, None] == torch.arange(self.target.outputs, device=z.device)).float()
+        y = label[:, None].float() if len(self.slots) == 1 else self.indicator(label)
         sums = (torch.stack([torch.ones_like(y), y, z, y * y, y * z]).mean(2) * weight).sum(1)
         self.moments.lerp_(sums, 0.01)
 

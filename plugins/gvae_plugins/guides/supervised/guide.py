@@ -1,64 +1,149 @@
 """Puts excitation and inhibition together for every attribute (Eq. 8)."""
 
-from torch import nn
+from collections.abc import Callable
+from typing import ClassVar
 
-from gvae_cli.core import DataSpec, Dial, Guide, Layout, Recipe, Settings, Step, Terms, UserError
+import torch
+from torch import Tensor, nn
+
+from gvae_cli.core import (
+    Attribute,
+    Batch,
+    DataSpec,
+    Dial,
+    Guide,
+    Layout,
+    Posterior,
+    Recipe,
+    Settings,
+    Step,
+    Terms,
+    UserError,
+    add_terms,
+)
 from gvae_plugins.guides.supervised.config import SupervisedConfig
+from gvae_plugins.guides.supervised.embedding import EmbeddingExcitation
+from gvae_plugins.guides.supervised.erasure import Eraser
 from gvae_plugins.guides.supervised.excitation import SlotExcitation
 from gvae_plugins.guides.supervised.inhibition import Inhibitor
 from gvae_plugins.guides.supervised.target import Target
+
+MOST_CLASS_SLOTS = 32
+
+
+def is_embedded(attribute: Attribute, data: DataSpec) -> bool:
+    """Whether an attribute has too many classes for a slot each, or is what makes a set a set."""
+    makes_sets = data.set_size > 1 and attribute == next((each for each in data.attributes if each.classes), None)
+    return makes_sets or len(attribute.classes) > MOST_CLASS_SLOTS
 
 
 class Supervised(Guide):
     """Excitation and inhibition: a dial for each labelled attribute."""
 
     config_class = SupervisedConfig
+    standalone: ClassVar[Settings] = {"saturate": False, "inhibition": "confusion"}
 
     def __init__(self, config: SupervisedConfig, data: DataSpec, layout: Layout) -> None:
         super().__init__(config, data, layout)
-        self.exciters: list[SlotExcitation] = []
+        sets = data.set_size > 1
+        if sets and len(data.attributes) > 1:
+            raise UserError("A set shares only its class, so this backbone takes one attribute. Name one in --attrs.")
+        if config.episodic and not sets:
+            raise UserError("Episodic excitation needs a backbone that takes sets, such as neural-statistician.")
+        self.exciters: list[SlotExcitation | EmbeddingExcitation] = []
         self.inhibitors: list[Inhibitor] = []
         start = layout.start
         for attribute in data.attributes:
-            target = Target(attribute, config.balance)
-            exciter = SlotExcitation(config, target, start)
-            self.exciters.append(exciter)
-            start = exciter.slots.stop
-            if config.inhibition != "none" and len(exciter.slots) < layout.total:
-                reverse = config.inhibition == "reversed"
-                self.inhibitors.append(Inhibitor(target, exciter.slots, layout.total, reverse))
+            if is_embedded(attribute, data):
+                target = Target(attribute, config.balance and not sets, data.turns if sets else 1)
+                self.exciters.append(EmbeddingExcitation(config, target, start))
+            else:
+                target = Target(attribute, config.balance)
+                self.exciters.append(SlotExcitation(config, target, start))
+            slots = self.exciters[-1].slots
+            start = slots.stop
+            if {"reversed", "confusion"} & set(config.inhibition) and len(slots) < layout.total:
+                self.inhibitors.append(
+                    Inhibitor(target, slots, layout.total, "reversed" in config.inhibition, config.adversary_width)
+                )
         self.heads = nn.ModuleList([*self.exciters, *self.inhibitors])
+        self.eraser = None
+        if "erasure" in config.inhibition and layout.free < layout.total:
+            self.eraser = Eraser(layout.total - layout.free, self.condition(torch.zeros(1, layout.total)).shape[1])
 
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        sets = data.set_size > 1
         if recipe == "paper":
-            return {
+            paper = {
                 "head": "mlp",
                 "weight": 200,
                 "balance": False,
+                "saturate": False,
                 "inhibition": "reversed",
-                "inhibition_weight": 200,
+                "inhibition_weight": 200, "adversary_width": 32,
             }
-        return {}
+            return paper | (
+                {"embedding_dim": 256, "mixup": True, "weight": 100, "inhibition_weight": 1} if sets else {}
+            )
+        if sets:
+            return {"embedding_dim": 64, "weight": 0, "episodic": 500, "inhibition": "none"}
+        # Excitation must hold its own against reconstruction, which grows with the image and more so in colour.
+        colour = data.is_image and data.shape[0] == 3
+        return {"weight": round(10 * max(1, data.values / 1024) * (3 if colour else 1))}
 
     @classmethod
-    def claim(cls, config: SupervisedConfig, data: DataSpec, set_size: int) -> int:
+    def claim(cls, config: SupervisedConfig, data: DataSpec) -> int:
         if not data.attributes:
             raise UserError(
-                "The supervised guide needs labels, and this data has none. "
-                "Put the images in a folder for each class, or use --guide unsupervised."
+                "The supervised guide needs labels with at least two values, and this data has none. "
+                "Put the images in a folder for each class, pass --labels, or use --guide unsupervised."
             )
-        return sum(Target(attribute, config.balance).outputs for attribute in data.attributes)
+        return sum(
+            config.embedding_dim if is_embedded(attribute, data) else Target(attribute, config.balance).outputs
+            for attribute in data.attributes
+        )
 
     def dials(self) -> list[Dial]:
         return [exciter.dial() for exciter in self.exciters]
 
+    def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
+        for exciter in self.exciters:
+            if isinstance(exciter, SlotExcitation):
+                z = exciter.shown(z, batch)
+        return z
+
+    def condition(self, z: Tensor) -> Tensor:
+        """What the slots say of the attributes, bounded so that a dial turned too far does no harm."""
+        return torch.cat(
+            [exciter.summary(z[:, exciter.slots.start : exciter.slots.stop]) for exciter in self.exciters], dim=1
+        )
+
+    def finish(self, encode: Callable[[], Posterior], steps: int) -> None:
+        if self.eraser is not None:
+            posterior = encode()
+            unguided = Posterior(self.layout.unguided(posterior.mean), self.layout.unguided(posterior.logvar))
+            self.eraser.fit(unguided, self.condition(posterior.mean), self.config.restraint, steps)
+
+    def exported(self, posterior: Posterior) -> Posterior:
+        if self.eraser is None:
+            return posterior
+        mean, logvar, free = posterior.mean, posterior.logvar, self.layout.free
+        erased, stretch = self.eraser(mean[:, free:], self.condition(mean))
+        logvar = torch.cat([logvar[:, :free], self.eraser.used * (logvar[:, free:] + 2 * stretch)], dim=1)
+        return Posterior(torch.cat([mean[:, :free], erased], dim=1), logvar)
+
+    def imported(self, z: Tensor) -> Tensor:
+        if self.eraser is None:
+            return z
+        free = self.layout.free
+        return torch.cat([z[:, :free], self.eraser.inverse(z[:, free:], self.condition(z))], dim=1)
+
     def losses(self, step: Step) -> Terms:
         """The sum over attributes in Eq. 8, negated."""
         terms: Terms = {}
-        parts = [exciter.losses(step) for exciter in self.exciters]
-        parts += [{"inhibition": self.config.inhibition_weight * each.penalty(step)} for each in self.inhibitors]
-        for part in parts:
-            for name, value in part.items():
-                terms[name] = terms[name] + value if name in terms else value
+        for exciter in self.exciters:
+            add_terms(terms, exciter.losses(step))
+        for inhibitor in self.inhibitors:
+            add_terms(terms, {"inhibition": self.config.inhibition_weight * inhibitor.penalty(step)})
         return terms

@@ -7,7 +7,7 @@ from gvae_cli.core import Adversary, Step, Terms
 from gvae_plugins.guides.supervised.target import Target
 
 
-def classifier(inputs: int, outputs: int, hidden: int = 32) -> nn.Sequential:
+def classifier(inputs: int, outputs: int, hidden: int) -> nn.Sequential:
     """The authors' classifier of latents."""
     return nn.Sequential(
         *(nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.LeakyReLU(0.2)),
@@ -19,10 +19,10 @@ def classifier(inputs: int, outputs: int, hidden: int = 32) -> nn.Sequential:
 class Inhibitor(Adversary):
     """C_t, which tries to read an attribute from the remaining latents z_t^rst."""
 
-    def __init__(self, target: Target, slots: range, latent_dim: int, reverse: bool) -> None:
+    def __init__(self, target: Target, slots: range, latent_dim: int, reverse: bool, hidden: int) -> None:
         super().__init__()
         self.target, self.slots, self.reverse = target, slots, reverse
-        self.network = classifier(latent_dim - len(slots), target.outputs)
+        self.network = classifier(latent_dim - len(slots), target.outputs, hidden)
 
     def predict(self, z: Tensor) -> Tensor:
         return self.network(torch.cat([z[:, : self.slots.start], z[:, self.slots.stop :]], dim=1))

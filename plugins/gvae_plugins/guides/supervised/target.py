@@ -8,17 +8,23 @@ from gvae_cli.core import Attribute, Batch
 
 
 class Target(nn.Module):
-    """Reads one attribute from a batch. Missing labels get zero weight, so that shapes never change."""
+    """Reads one attribute from a batch. Missing labels get zero weight, so that shapes never change.
+
+    Given `turns`, every class has that many outputs, one for each way that the batch may have turned it.
+    """
 
     class_weights: Tensor
     share: Tensor
 
-    def __init__(self, attribute: Attribute, balance: bool) -> None:
+    def __init__(self, attribute: Attribute, balance: bool, turns: int = 0) -> None:
         super().__init__()
         self.attribute = attribute
         self.continuous = attribute.kind == "continuous"
-        self.outputs = len(attribute.classes) if attribute.kind == "categorical" else 1
+        self.binary = attribute.kind == "binary" and not turns
+        self.turns = max(turns, 1)
+        self.outputs = 1 if self.binary or self.continuous else len(attribute.classes) * self.turns
         counts = torch.tensor(attribute.counts or (1,) * max(len(attribute.classes), 1)).float().clamp(min=1)
+        counts = counts.repeat_interleave(self.turns)
         weights = counts.mean() / counts if balance else torch.ones_like(counts)
         self.register_buffer("class_weights", weights, persistent=False)
         self.register_buffer("share", weights * counts / (weights * counts).sum(), persistent=False)
@@ -31,11 +37,13 @@ class Target(nn.Module):
         if self.continuous:
             return ((label - self.attribute.mean) / self.attribute.std).nan_to_num(), weight
         index = label.nan_to_num().long()
+        if self.turns > 1:
+            index = index * self.turns + batch.notes["turn"]
         return index, weight * self.class_weights[index]
 
     def logits(self, output: Tensor) -> Tensor:
         """[S, outputs] → [S, classes]; a binary attribute's one output is the logit of its second class."""
-        return F.pad(output, (1, 0)) if self.attribute.kind == "binary" else output
+        return F.pad(output, (1, 0)) if self.binary else output
 
     def loss(self, output: Tensor, batch: Batch) -> Tensor:
         """−E log p(y | ·), the sum in Eq. 6 and 7, negated. `output` is [S, outputs]."""

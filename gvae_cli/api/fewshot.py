@@ -1,0 +1,137 @@
+"""Few-shot evaluation: finds or trains a model, and scores it under a protocol."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from gvae_cli.api.model import Model, load
+from gvae_cli.api.training import Watcher, train
+from gvae_cli.core import Settings, UserError
+from gvae_cli.core.errors import some
+from gvae_cli.data.batches import by_class
+from gvae_cli.data.config import DataConfig, Preprocess
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.load import NAMED, load_data
+from gvae_cli.data.sources import lake_runs
+from gvae_cli.engine.plan import located
+from gvae_cli.engine.registry import find
+from gvae_cli.engine.runs import RESUME, newest_first
+from gvae_cli.engine.sources import data_for
+from gvae_cli.evaluation import episodes
+from gvae_cli.evaluation.fewshot import Embedder, Encoded, Pixels, classify, episode_accuracies, summary
+
+log = logging.getLogger(__name__)
+
+BACKBONE = "neural-statistician"
+
+
+def seen_in(trained_on: Iterable[str], classes: Iterable[str]) -> list[str]:
+    """Classes are matched by their last two folders, so that unpacking an archive elsewhere hides nothing."""
+    known = {tuple(name.split("/")[-2:]) for name in trained_on}
+    return [name for name in classes if tuple(name.split("/")[-2:]) in known]
+
+
+class Task:
+    """The episodes of one protocol on one data set. Building it refuses whatever does not fit."""
+
+    def __init__(
+        self, data: Dataset, protocol: str, ways: Sequence[int], shots: Sequence[int], count: int, seed: int
+    ) -> None:
+        self.data, self.protocol = data, protocol
+        self.pool = episodes.Pool.of(data)
+        self.runs = None
+        if protocol == "lake":
+            if (list(ways), list(shots)) != ([20], [1]):
+                raise UserError("Lake's runs are 20-way and 1-shot. Leave out --ways and --shots.")
+            self.runs = lake_runs.read_runs(data.preprocess.shape)
+            self.episodes = {(20, 1): self.runs.episodes}
+        else:
+            draw = episodes.draw_with_learn2learn if protocol == "learn2learn" else episodes.draw
+            self.episodes = {cell: draw(self.pool, *cell, count, seed) for cell in product(ways, shots)}
+
+    def require_unseen(self, trained_on: Sequence[str]) -> None:
+        seen = seen_in(trained_on, self.pool.classes)
+        if self.runs is not None:
+            seen = [name for name in trained_on if lake_runs.ALPHABETS.intersection(name.split("/"))]
+        if seen:
+            remedy = "Score it on other classes, with --data"
+            if self.data.name == "omniglot":
+                remedy = f"Leave out CKPT, or train with --opt data.protocol={self.protocol}"
+            raise UserError(f"Few-shot scores need new classes, but training includes {some(seen, 3)}. {remedy}.")
+
+    def score(self, embedder: Embedder, device: torch.device) -> list[Settings]:
+        encoded = Encoded.of(embedder, self.pool.images() if self.runs is None else self.runs.images.split(400), device)
+        return [
+            {"ways": ways, "shots": shots, "episodes": len(drawn), "queries": drawn.shape[2] - shots}
+            | summary(episode_accuracies(encoded, drawn, shots))
+            for (ways, shots), drawn in self.episodes.items()
+        ]
+
+
+def data_settings(data: str, protocol: str, holdout: str) -> Settings:
+    if protocol != "vinyals" and data != "omniglot":
+        raise UserError(f"--protocol {protocol} is a split of Omniglot. Leave out --data or --protocol.")
+    if protocol == "learn2learn":
+        episodes.require_learn2learn()
+    if protocol == "lake" and holdout != "test":
+        raise UserError("Lake's runs are all test data. Use the default protocol with --split validation.")
+    return {"source": data, "protocol": protocol, "holdout": holdout}
+
+
+def task_data(model: Model | None, settings: Settings) -> Dataset:
+    """All of a user's folder can be tested on, if the model has met none of its classes."""
+    if model is None:
+        return load_data(DataConfig(**find("backbone", BACKBONE).data_defaults | settings))
+    data = data_for(model.trained, settings["source"], protocol=settings["protocol"], holdout=settings["holdout"])
+    if settings["source"] not in NAMED and not seen_in(model.trained.header.classes, data.classes_in("all")):
+        data.splits["test"] = data.splits["all"]
+    return data
+
+
+def suitable_run(settings: Settings) -> Path | None:
+    wanted = located(DataConfig(**settings))
+    for path, header in newest_first(RESUME):
+        own = header.config.data
+        same = all(getattr(own, key) == getattr(wanted, key) for key in settings) and not own.classes
+        if same and header.finished and header.config.backbone.name == BACKBONE:
+            return path.parent
+    return None
+
+
+def find_or_train(settings: Settings, device: str, watcher: Watcher | None, **budget: float | None) -> Model:
+    if run := suitable_run(settings):
+        log.info("Using the newest run that suits: %s", run)
+        return load(run, device)
+    log.info("No finished Neural Statistician run suits this data and protocol, so one is trained first.")
+    options = {f"data.{key}": value for key, value in settings.items()}
+    return train(backbone=BACKBONE, guide="supervised", options=options, device=device, watcher=watcher, **budget)  # type: ignore[arg-type]
+
+
+def predict(model: Model, support: Path, query: Path) -> pd.DataFrame:
+    """Label each image under `query` from the examples under `support`, which has a folder for each class."""
+
+    def read(folder: Path, preprocess: Preprocess) -> tuple[Dataset, Encoded]:
+        data = load_data(DataConfig(source=str(folder.resolve())), preprocess)
+        return data, Encoded.of(model.trained.backbone, data.chunks(data.splits["all"]), model.trained.device)
+
+    known, examples = read(support, model.preprocess)
+    column = known.class_column
+    if column is None or len(column.classes) < 2 or np.isnan(column.values).any():
+        raise UserError(
+            f"Every image under {support} must be in a folder named for its class, with two classes or more."
+        )
+    asked, queries = read(query, model.preprocess)
+    chosen, margins = classify(examples, by_class(column.values, known.splits["all"]), queries)
+    labels = [column.classes[index] for index in chosen.tolist()]
+    return pd.DataFrame({"id": asked.ids, "class": labels, "margin": margins.numpy()})
+
+
+def score_all(task: Task, model: Model | None, device: torch.device) -> Settings:
+    scores = {} if model is None else {"model": task.score(model.trained.backbone, device)}
+    about = {"data": task.data.name, "protocol": task.protocol, "checkpoint": model and str(model.path)}
+    return about | scores | {"pixels": task.score(Pixels(), device)}

@@ -1,0 +1,56 @@
+"""gvae eval"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gvae_cli.commands.console import say, say_json, say_table
+from gvae_cli.commands.options import Code, Data, Device, Json, Labels, check_out, words
+
+
+def evaluate(
+    checkpoint: Annotated[str | None, Argument(metavar="[CKPT]", help="A checkpoint or a run folder.")] = None,
+    data: Data = None,
+    labels: Labels = None,
+    metrics: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Any of elbo, z-diff, factor, sap, mig, dci, disentanglement, probes, audit."),
+    ] = None,
+    report: Annotated[Path | None, Option(help="Also write a self-contained .html page.")] = None,
+    latents: Annotated[Path | None, Option(help="In place of CKPT: any model's latents (.csv, .npy or .npz).")] = None,
+    factors: Annotated[Path | None, Option(help="The factors that go with --latents.")] = None,
+    backbone: Code = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Measure a model on held-out images, and audit its dials."""
+    from gvae_cli import api
+    from gvae_cli.engine.sources import data_for
+    from gvae_cli.evaluation import elsewhere
+    from gvae_cli.evaluation.suite import Suite, wanted_metrics
+    from gvae_cli.render import findings
+    from gvae_cli.render.report import write_report
+
+    if latents and not (checkpoint or report or data):
+        result = elsewhere.score_files(latents, factors, words(metrics))
+    elif checkpoint and not (latents or factors):
+        wanted = wanted_metrics(words(metrics))
+        if report:
+            check_out(report, (".html",))
+        trained = api.load(checkpoint, device, backbone).trained
+        dataset = data_for(trained, data, labels)
+        result = Suite(trained, dataset).run(wanted)
+        if report:
+            write_report(report, trained, dataset, result)
+    else:
+        raise api.UserError("Give CKPT, or else only --latents FILE and --factors FILE.")
+    if as_json:
+        say_json(result)
+        return
+    for table in findings.tables(result):
+        say_table(table.title, table.header, table.rows)
+    for name, sentence in findings.verdicts(result).items():
+        say_table(f"Dial: {name}", ("",), [(sentence,)])
+    if report:
+        say(f"Report: {report}")

@@ -1,0 +1,131 @@
+"""Reads a CSV, TSV or xlsx file as people save them, into cells of text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gvae_cli.core import UserError
+from gvae_cli.data.sources.archive import open_archive
+from gvae_cli.data.sources.builtin import reading
+
+MAX_BYTES = 2**29
+DELIMITERS = ",;\t|"
+MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "?", "-"}
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?"
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    cells: pd.DataFrame
+    """Stripped text, indexed by each row's number in the file."""
+    delimiter: str
+
+    def missing(self, name: str) -> pd.Series:
+        return self.cells[name].str.casefold().isin(MISSING)
+
+    def numbers(self, name: str) -> pd.Series:
+        """A column as floats, with NaN for whatever is not a number. The decimal mark is settled for the column."""
+        text = self.cells[name].str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
+        with_point, with_comma = parse(text, ".", ","), parse(text, ",", ".")
+        if with_comma.count() != with_point.count():
+            return with_comma if with_comma.count() > with_point.count() else with_point
+        unclear = text[with_point.notna() & (with_point != with_comma)]
+        commas = unclear.str.contains(",")
+        if not commas.any() and (unclear.empty or not self.has_decimal_commas()):
+            return with_point
+        if commas.all() and self.delimiter == ";":
+            return with_comma
+        raise self.fault(
+            unclear.index[0], name, f"'{unclear.iloc[0]}' could be a decimal or a thousand. Write it another way"
+        )
+
+    def has_decimal_commas(self) -> bool:
+        return self.delimiter == ";" and any(
+            column.str.fullmatch(r"[+-]?\d+,\d+").any() for _, column in self.cells.items()
+        )
+
+    def fault(self, row: object, name: str, problem: str) -> UserError:
+        return UserError(f"{self.path}, row {row}, column '{name}': {problem}.")
+
+
+def parse(text: pd.Series, point: str, mark: str) -> pd.Series:
+    grouped = text.str.fullmatch(GROUPED.format(point=point, mark=mark))
+    plain = text.where(~grouped, text.str.replace(mark, "")).where(grouped | ~text.str.contains(mark, regex=False), "")
+    plain = plain.str.replace(point, ".")
+    numbers = pd.to_numeric(plain.where(plain.str.fullmatch(NUMBER)), errors="coerce").astype(float)
+    return numbers.where(np.isfinite(numbers))
+
+
+def split_text(path: Path) -> tuple[list[list[str]], str]:
+    """The delimiter is the one that gives the most rows a common width above 1, the first rows included."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx.") from error
+
+    def rows(delimiter: str, text: str) -> list[list[str]]:
+        return list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+
+    def regularity(delimiter: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in rows(delimiter, text[:20_000]) if len(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+    try:
+        delimiter = max(DELIMITERS, key=regularity)
+        return rows(delimiter, text), delimiter
+    except csv.Error as error:
+        raise UserError(f"{path} is not a table ({error}). Look for an unclosed quote.") from error
+
+
+def split_workbook(path: Path) -> list[list[str]]:
+    open_archive(path).close()
+    with reading(path, "an Excel workbook"):
+        sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    # A trailing zero keeps a stored 1.234 from looking like a grouped thousand.
+    return [
+        [
+            f"{cell!r}0" if isinstance(cell, float) and re.fullmatch(r".*\.\d{3}", repr(cell)) else str(cell)
+            for cell in row
+        ]
+        for row in sheet.to_numpy().tolist()
+    ]
+
+
+def read_table(path: Path) -> Table:
+    if not path.is_file():
+        raise UserError(f"{path} does not exist.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(
+            f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table. Drop the columns that you don't need."
+        )
+    raw, delimiter = (split_workbook(path), "") if path.suffix.lower() == ".xlsx" else split_text(path)
+    stripped = ([cell.strip() for cell in row] for row in raw)
+    rows = {number: row for number, row in enumerate(stripped, 1) if any(row)}
+    filled = {number: sum(map(bool, row)) for number, row in rows.items()}
+    # Title lines fill one cell, or fewer cells than a header; a header may lack only an index column's name.
+    widest = max(filled.values(), default=0)
+    first = next((number for number in rows if filled[number] >= max(min(2, widest), widest - 1)), None)
+    if first is None or first == max(rows):
+        raise UserError(f"{path} needs a header, and at least one row under it.")
+    header, body = rows[first], {number: row for number, row in rows.items() if number > first}
+    if all(len(row) == len(header) + 1 and row[-1] for row in body.values()):
+        header = ["", *header]  # R leaves out the name of its row labels.
+    for number, row in body.items():
+        if any(row[len(header) :]):
+            raise UserError(
+                f"{path}, row {number}: it has more cells than the header. Put quotes round any cell that holds '{delimiter}'."
+            )
+    names = [name or f"Unnamed: {i}" for i, name in enumerate(header)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"{path} has two columns called '{twice[0]}'. Rename one.")
+    padded = [(row + [""] * len(names))[: len(names)] for row in body.values()]
+    cells = pd.DataFrame(padded, index=list(body), columns=names, dtype=object)
+    return Table(path, cells[~(cells == header).all(axis=1)], delimiter)

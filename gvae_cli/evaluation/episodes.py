@@ -1,0 +1,91 @@
+"""Draws few-shot episodes, as [episodes, ways, shots + queries] indices into a list of images."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from gvae_cli.core import UserError
+from gvae_cli.data.batches import by_class
+from gvae_cli.data.dataset import Dataset
+
+QUERIES = 15
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The held-out images of a data set, each in every quarter-turn that counts as a class of its own."""
+
+    data: Dataset
+    rows: np.ndarray
+    labels: np.ndarray
+    classes: list[str]
+    turns: int
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Pool":
+        if (column := data.class_column) is None:
+            raise UserError(f"'{data.name}' has no classes. Put the images in a folder for each class.")
+        rows = data.splits["test"]
+        rows = rows[~np.isnan(column.values[rows])]
+        present, labels = np.unique(column.values[rows], return_inverse=True)
+        return cls(data, rows, labels, [column.classes[int(i)] for i in present], min(data.turns, 4))
+
+    def images(self) -> Iterator[Tensor]:
+        for turn in range(self.turns):
+            for chunk in self.data.chunks(self.rows):
+                yield chunk.rot90(turn, (2, 3)) if turn else chunk
+
+    def groups(self, ways: int, shots: int, queries: int, turns: int) -> list[np.ndarray]:
+        """The classes that are large enough, or the reason why too few are."""
+        every = by_class(self.labels, np.arange(len(self.rows)))
+        sizes = sorted((len(group) for group in every * turns if len(group) > 1), reverse=True)
+        if ways > len(sizes):
+            raise UserError(
+                f"{ways} ways is too many for the held-out classes of '{self.data.name}': at most {len(sizes)} fit."
+            )
+        if shots + (queries or shots) > sizes[ways - 1]:
+            most = sizes[ways - 1] - queries if queries else sizes[ways - 1] // 2
+            raise UserError(
+                f"{shots} shots leave too few queries in '{self.data.name}': at {ways} ways, at most {most} fit."
+            )
+        large = [group for group in every if len(group) >= shots + (queries or shots)]
+        return [group + turn * len(self.rows) for turn in range(turns) for group in large]
+
+
+def draw(pool: Pool, ways: int, shots: int, count: int, seed: int) -> np.ndarray:
+    """Up to 15 queries a class: as many as the smallest class can spare."""
+    groups = pool.groups(ways, shots, 1, pool.turns)
+    drawn = min(shots + QUERIES, *map(len, groups))
+    generator = np.random.default_rng([seed, ways, shots])
+    chosen = (generator.choice(len(groups), ways, replace=False) for _ in range(count))
+    return np.array([[generator.permutation(groups[i])[:drawn] for i in classes] for classes in chosen])
+
+
+def require_learn2learn() -> None:
+    try:
+        import learn2learn  # noqa: F401
+    except ImportError as error:
+        raise UserError(
+            "--protocol learn2learn needs the learn2learn package. Its release does not build on Python 3.11 or "
+            "later as it stands; in a checkout of gvae, run: make learn2learn"
+        ) from error
+
+
+def draw_with_learn2learn(pool: Pool, ways: int, shots: int, count: int, seed: int) -> np.ndarray:
+    """As in its Omniglot benchmark: as many queries as shots, and one quarter-turn for a whole task."""
+    from learn2learn.data import MetaDataset, TaskDataset, transforms
+
+    usable = np.concatenate(pool.groups(ways, shots, 0, 1))
+    indices = MetaDataset([(int(row), int(pool.labels[row])) for row in usable])
+    steps = [transforms.FusedNWaysKShots(indices, ways, 2 * shots), transforms.LoadData(indices)]
+    tasks = TaskDataset(indices, [*steps, transforms.ConsecutiveLabels(indices)])
+    state = random.getstate()
+    random.seed(seed)  # learn2learn draws from Python's global generator.
+    try:
+        turned = [tasks.sample()[0].numpy() + random.randrange(pool.turns) * len(pool.rows) for _ in range(count)]
+    finally:
+        random.setstate(state)
+    return np.stack(turned).reshape(count, ways, 2 * shots)

@@ -1,0 +1,100 @@
+"""FID and KID of folders, of samples, and of interpolations between two classes (Table 4)."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_fidelity import KEY_METRIC_FID, KEY_METRIC_KID_MEAN, KEY_METRIC_KID_STD
+from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
+from torch_fidelity.metric_kid import kid_features_to_metric
+
+from gvae_cli.core import Settings
+from gvae_cli.core.errors import UserError, choose
+from gvae_cli.data.config import Preprocess
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.pixels import prepare, read_image
+from gvae_cli.data.sources.folder import find_images
+from gvae_cli.engine.trained import Trained
+from gvae_cli.evaluation.features import Features, Images
+
+ENOUGH = 10_000
+"""Below this many images a side, FID is noticeably biased."""
+
+
+def compare(network: Features, real: Tensor, other: Tensor) -> Settings:
+    """Both are [N, features]."""
+    if (fewest := min(len(real), len(other))) < 2:
+        raise UserError("FID and KID need at least two images on each side.")
+    fid = fid_statistics_to_metric(fid_features_to_statistics(real), fid_features_to_statistics(other), verbose=False)
+    # Subsets of everything would all be alike, and their spread would claim a certainty that isn't there.
+    subset = min(1000, max(2, fewest // 2))
+    kid = kid_features_to_metric(real, other, kid_subset_size=subset, verbose=False)
+    result = {
+        "fid": fid[KEY_METRIC_FID],
+        "kid": kid[KEY_METRIC_KID_MEAN],
+        "kid_std": kid[KEY_METRIC_KID_STD],
+        "kid_subset_size": subset,
+        "network": network.name,
+        "features": real.shape[1],
+        "images": [len(real), len(other)],
+    }
+    if fewest < ENOUGH:
+        result["note"] = (
+            f"With {fewest:,} images FID is biased upwards: compare it only at equal counts, or use KID, which is not."
+        )
+    return result
+
+
+def in_folder(folder: Path) -> Images:
+    names = find_images(folder)
+
+    def images() -> Iterator[Tensor]:
+        for name in names:
+            array = read_image(folder / name)
+            yield prepare(array, Preprocess(shape=(3, *array.shape[1:])))
+
+    return images
+
+
+def as_images(x: Tensor) -> Images:
+    """[N, C, H, W] in 0..1, rounded as a saved file would be."""
+    rounded = (255 * x).round().to(torch.uint8).expand(-1, 3, -1, -1)
+    return lambda: iter(rounded)
+
+
+def pair_rows(data: Dataset, pair: list[str], count: int) -> list[np.ndarray]:
+    """Equally many held-out images of each of two classes, up to `count` in all."""
+    if len(set(pair)) != 2 or len(pair) != 2:
+        raise UserError("--pair takes two classes, as in --pair automobile,horse.")
+    columns = [column for column in data.columns.values() if column.classes]
+    if not columns:
+        raise UserError(f"'{data.name}' has no classes to pair. Leave out --pair.")
+    column = next((each for each in columns if set(pair) <= set(each.classes)), columns[0])
+    rows = data.pick("test", len(data.store))
+    sides = [rows[column.values[rows] == column.classes.index(choose("class", name, column.classes))] for name in pair]
+    if not (each := min(count // 2, *map(len, sides))):
+        raise UserError(f"'{data.name}' has no held-out images of one of {' and '.join(pair)}.")
+    return [side[:each] for side in sides]
+
+
+def interpolations(trained: Trained, data: Dataset, sides: list[np.ndarray], seed: int) -> Tensor:
+    """As many images as there are real ones: each at a uniformly random point between one mean of each class."""
+    random = np.random.default_rng(seed)
+    a, b = (trained.encode(data.chunks(side)).mean for side in sides)
+    starts, ends = (z[random.permutation(2 * len(z)) % len(z)] for z in (a, b))
+    return trained.decode(starts.lerp(ends, torch.from_numpy(random.random((len(starts), 1), np.float32))))
+
+
+def model_sides(trained: Trained, data: Dataset, pair: list[str], count: int, seed: int) -> tuple[Images, Images]:
+    """Real held-out images, and as many interpolations or, with no pair, samples."""
+    if not trained.header.data.is_image:
+        raise UserError("FID compares images, and this model makes vectors.")
+    if pair:
+        sides = pair_rows(data, pair, count)
+        rows, made = np.concatenate(sides), interpolations(trained, data, sides, seed)
+    else:
+        rows = data.pick("test", count)
+        made = trained.sample(len(rows), {}, None, seed)
+    return as_images(data.examples(rows)), as_images(made)

@@ -1,0 +1,48 @@
+"""Fresh classifiers on latents. None of them took part in training."""
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, r2_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+FOLDS = 3
+
+
+def classification_errors(
+    train: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray]
+) -> dict[str, float]:
+    """Tables 2 and 3: fit on (latents, labels) of training images, and score on held-out ones."""
+    probes = {"linear": LogisticRegression(max_iter=1000), "nonlinear": SVC(C=5)}
+    return {name: 1 - float(probe.fit(*train).score(*test)) for name, probe in probes.items()}
+
+
+def usable(labels: np.ndarray, continuous: bool) -> np.ndarray:
+    """The rows that cross-validation can use: none, if there are too few."""
+    known = ~np.isnan(labels)
+    if not continuous:
+        classes, counts = np.unique(labels[known], return_counts=True)
+        known &= np.isin(labels, classes[counts >= FOLDS])
+    return known & (known.sum() >= 4 * FOLDS and len(np.unique(labels[known])) > 1)
+
+
+def readable(inputs: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[str, float]:
+    """How well the labels can be read from the inputs: cross-validated balanced accuracy, or R².
+
+    Both probes ignore an input's scale, so an attribute can't hide in a latent with a tiny range.
+    """
+    trees = {"min_samples_leaf": int(np.clip(len(labels) // 20, 2, 20)), "random_state": 0}
+    if continuous:
+        linear, nonlinear = LinearRegression(), HistGradientBoostingRegressor(**trees)
+    else:
+        linear = LogisticRegression(max_iter=1000, class_weight="balanced")
+        nonlinear = HistGradientBoostingClassifier(class_weight="balanced", **trees)
+    folds = (KFold if continuous else StratifiedKFold)(FOLDS, shuffle=True, random_state=0)
+    measure = r2_score if continuous else balanced_accuracy_score
+    return {
+        name: float(measure(labels, cross_val_predict(probe, inputs, labels, cv=folds)))
+        for name, probe in {"linear": make_pipeline(StandardScaler(), linear), "nonlinear": nonlinear}.items()
+    }

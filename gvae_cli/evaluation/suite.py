@@ -1,0 +1,139 @@
+"""Runs the measurements that suit a checkpoint and its data."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from gvae_cli.core import Settings, UserError
+from gvae_cli.core.errors import choose
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.engine.trained import Trained
+from gvae_cli.evaluation import disentanglement, heldout
+from gvae_cli.evaluation.audit import Audit
+from gvae_cli.evaluation.leakage import MOST_CLASSES, leakage
+from gvae_cli.evaluation.probes import classification_errors
+
+log = logging.getLogger(__name__)
+
+METRICS = ("elbo", *disentanglement.METRICS, "probes", "audit")
+PROBE_IMAGES = 10_000
+
+
+def wanted_metrics(names: Sequence[str], known: Sequence[str] = METRICS) -> list[str]:
+    """`disentanglement` stands for its five metrics, and no names at all for everything."""
+    chosen = {choose("metric", name, [*known, "disentanglement"]) for name in names} or set(known)
+    return [
+        name for name in known if name in chosen or ("disentanglement" in chosen and name in disentanglement.METRICS)
+    ]
+
+
+class Suite:
+    def __init__(self, trained: Trained, data: Dataset) -> None:
+        self.trained, self.data = trained, data
+        self.rows = data.pick("test", disentanglement.TRAIN + disentanglement.TEST)
+        if not len(self.rows):
+            raise UserError(f"'{data.name}' has no held-out images to measure on.")
+        self.means = trained.encode(data.chunks(self.rows)).mean.numpy()
+        self.skipped: dict[str, str] = {}
+
+    def factors(self, least: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Means, and the generating factors or else the labels, of the held-out images that have them all."""
+        labels = {name: each.values for name, each in self.data.columns.items() if len(each.classes) <= MOST_CLASSES}
+        found = self.data.factors or (labels if len(labels) >= least else {})
+        known = ~np.isnan([np.zeros(len(self.rows)), *(values[self.rows] for values in found.values())]).any(0)
+        return self.means[known], {name: values[self.rows][known] for name, values in found.items() if known.any()}
+
+    def disentanglement(self, wanted: list[str]) -> Settings | None:
+        codes, factors = self.factors(least=2)
+        if not factors:
+            self.skipped |= dict.fromkeys(
+                wanted, "the data has no known factors, and fewer than two labels to stand for them"
+            )
+            return None
+        whole = [values[self.data.splits["all"]] for values in self.data.factors.values()]
+        grid = bool(whole) and disentanglement.is_full_grid(
+            np.stack([disentanglement.levels(each) for each in whole], 1)
+        )
+        result = disentanglement.score(codes, factors, wanted, grid)
+        self.skipped |= result.pop("skipped")
+        return result
+
+    def heat_map(self) -> Settings | None:
+        codes, factors = self.factors(least=1)
+        if not factors or len(codes) < disentanglement.LEAST_IMAGES:
+            return None
+        table = np.stack([disentanglement.levels(values) for values in factors.values()], axis=1)
+        shares = disentanglement.information(codes, table)
+        return {"latents": self.trained.columns, "factors": list(factors), "shares": shares.tolist()}
+
+    def probes(self) -> Settings | None:
+        data, guided = self.data, self.trained.guided
+        name = data.class_name or next((name for name, each in data.columns.items() if each.classes), None)
+        if name is None or len(data.columns[name].classes) > 100:
+            self.skipped["probes"] = "they need an attribute with 2 to 100 classes; for more, use gvae fewshot"
+            return None
+        labels, train = data.columns[name].values, data.pick("train", len(data.store))
+        train = train[~np.isnan(labels[train])][:PROBE_IMAGES]
+        test = np.flatnonzero(np.isin(labels[self.rows], labels[train]))[:PROBE_IMAGES]
+        if not (len(test) and data.columns[name].varies(train)):
+            self.skipped["probes"] = "no held-out image has a class that the training images have"
+            return None
+        fitted, scored = self.trained.encode(data.chunks(train)).mean.numpy(), self.means[test]
+        parts = {"all": slice(None)} | (
+            {"guided": slice(guided), "remaining": slice(guided, None)} if 0 < guided < fitted.shape[1] else {}
+        )
+        errors = {
+            part: classification_errors((fitted[:, own], labels[train]), (scored[:, own], labels[self.rows[test]]))
+            for part, own in parts.items()
+        }
+        about = {
+            "linear": "logistic regression",
+            "nonlinear": "RBF SVM",
+            "train_images": len(train),
+            "test_images": len(test),
+        }
+        return {"attribute": name, "errors": errors} | about
+
+    def audit(self) -> Settings | None:
+        trained, data = self.trained, self.data
+        if not (dials := [dial for dial in trained.dials if dial.kind != "embedding"]):
+            self.skipped["audit"] = "the model has no dial that can be set"
+            return None
+        audit, own = Audit(trained, data), heldout.dial_scores(trained, data)
+        rows, attributes = self.rows[:PROBE_IMAGES], {each.name: each for each in trained.header.data.attributes}
+        latents = {"means": self.means[:PROBE_IMAGES]}
+        if trained.model.objective.variational and own:
+            with trained.seeded(0):
+                latents["samples"] = trained.encode(data.chunks(rows), draw=True).mean.numpy()
+        results = {}
+        for dial in dials:
+            log.info("Auditing %s", dial.name)
+            if not (result := audit.turn(dial)):
+                self.skipped[f"audit of {dial.name}"] = (
+                    "the data has no such labels; for a table of them, pass --labels"
+                )
+                continue
+            if dial.name in own:
+                result["own_slots"] = own[dial.name]
+                if leak := leakage(dial, attributes[dial.name], data, rows, latents):
+                    result["leakage"] = leak
+                else:
+                    self.skipped[f"leakage of {dial.name}"] = (
+                        "too few held-out images are labelled, or no latent is left"
+                    )
+            results[dial.name] = {"latents": [slot + 1 for slot in dial.slots]} | result
+        return {"images": len(audit.z), "judge": audit.judge_scores(), "dials": results}
+
+    def run(self, wanted: list[str]) -> Settings:
+        scored = [name for name in wanted if name in disentanglement.METRICS]
+        result = {
+            "checkpoint": str(self.trained.path),
+            "data": self.data.name,
+            "held_out": heldout.held_out(self.trained, self.data) if "elbo" in wanted else None,
+            "disentanglement": self.disentanglement(scored) if scored else None,
+            "information": self.heat_map(),
+            "probes": self.probes() if "probes" in wanted else None,
+            "audit": self.audit() if "audit" in wanted else None,
+        }
+        return {key: value for key, value in result.items() if value is not None} | {"skipped": self.skipped}

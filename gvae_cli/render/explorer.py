@@ -1,0 +1,73 @@
+"""The server behind `gvae explore`."""
+
+from importlib.resources import files
+from io import BytesIO
+from typing import Annotated
+
+import torch
+from fastapi import Body, FastAPI, Request, Response
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from gvae_cli.core import Settings, UserError
+from gvae_cli.data.dataset import unit_range
+from gvae_cli.data.pixels import prepare, read_image
+from gvae_cli.engine.trained import Trained
+from gvae_cli.render import pictures, traversal
+
+MAX_UPLOAD = 2**25
+POLICY = "default-src 'none'; connect-src 'self'; img-src blob: data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'none'"
+
+
+def description(trained: Trained) -> Settings:
+    dials = [
+        dial.model_dump() | {"levels": [dial.latents(name) for name in dial.classes]}
+        for dial in trained.dials
+        if dial.kind != "embedding"
+    ]
+    config = trained.config
+    title = f"{config.backbone.name} on {config.data.source.removeprefix('./')}"
+    return {"title": title, "names": trained.names, "dials": dials, "images": trained.header.data.is_image}
+
+
+def create_app(trained: Trained) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    # A page elsewhere can point a name of its own at the loopback address; the Host header gives that away.
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
+    preprocess = trained.header.preprocess
+
+    @app.exception_handler(UserError)
+    def refuse(_: Request, error: UserError) -> Response:
+        return JSONResponse({"error": str(error)}, 400)
+
+    @app.get("/")
+    def page() -> Response:
+        text = files("gvae_cli.render").joinpath("explorer.html").read_text(encoding="utf-8")
+        return HTMLResponse(text, headers={"Content-Security-Policy": POLICY})
+
+    @app.get("/model")
+    def model() -> Settings:
+        return description(trained)
+
+    @app.get("/random")
+    def random(seed: int = 0) -> list[float]:
+        return traversal.starting_points(trained, 1, seed % 2**63)[0].tolist()
+
+    @app.post("/decode")
+    def decode(z: Annotated[list[float], Body()]) -> Response:
+        if len(z) != len(trained.names) or not all(abs(value) < 1e3 for value in z):
+            raise UserError(f"Give {len(trained.names)} latents, each within ±1000.")
+        pictures.to_image(trained.decode(torch.tensor([z]))[0], preprocess).save(buffer := BytesIO(), "PNG")
+        return Response(buffer.getvalue(), media_type="image/png")
+
+    @app.post("/encode")
+    async def encode(request: Request) -> list[float]:
+        upload = BytesIO()
+        async for chunk in request.stream():
+            if upload.tell() + len(chunk) > MAX_UPLOAD:
+                raise UserError(f"That file is over the limit of {MAX_UPLOAD >> 20} MB.")
+            upload.write(chunk)
+        x = unit_range(prepare(read_image(upload, "That file"), preprocess))
+        return trained.encode(x[None]).mean[0].tolist()
+
+    return app

@@ -1,0 +1,60 @@
+"""Plots, as pictures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from gvae_cli.core import Settings
+
+
+@contextmanager
+def figure(width: float, height: float) -> Iterator[Figure]:
+    """Users' names may hold dollar signs, which must not start a formula."""
+    with matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
+        yield Figure((width, height), layout="constrained")
+
+
+def picture(plot: Figure) -> Image.Image:
+    plot.savefig(buffer := BytesIO(), format="png", dpi=110)
+    return Image.open(buffer)
+
+
+def response_curves(name: str, curves: Settings, has_classes: bool) -> Image.Image:
+    """The paper's Figure 6."""
+    with figure(6, 3) as plot:
+        axes = plot.subplots()
+        for label, values in curves.items():
+            if label != "z":
+                axes.plot(curves["z"], values, label=label)
+        axes.set(
+            xlabel="value of the latent", ylabel="judge's belief in its class" if has_classes else f"judged {name}"
+        )
+        if has_classes:
+            axes.set_ylim(-0.03, 1.03)
+        axes.legend(fontsize=8, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        return picture(plot)
+
+
+def heat_map(information: Settings) -> Image.Image:
+    shares = np.array(information["shares"])[:64].T
+    with figure(max(4, 1.8 + 0.45 * shares.shape[1]), 1.5 + 0.42 * len(shares)) as plot:
+        axes = plot.subplots()
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        axes.set_xticks(range(shares.shape[1]), information["latents"][:64], rotation=45, ha="right")
+        axes.set_yticks(range(len(shares)), information["factors"])
+        for (row, column), share in np.ndenumerate(shares):
+            axes.text(
+                column,
+                row,
+                f"{share:.2f}",
+                ha="center",
+                va="center",
+                size=8,
+                color="white" if share > 0.55 else "black",
+            )
+        return picture(plot)

@@ -1,0 +1,52 @@
+"""β-TCVAE (Chen et al., 2018)."""
+
+import math
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from gvae_cli.core import Config, Objective, Posterior, Step, Terms
+
+LOG_2PI = math.log(2 * math.pi)
+
+
+class TcConfig(Config):
+    alpha: NonNegativeFloat = 1.0
+    beta: NonNegativeFloat = 5.0
+    gamma: NonNegativeFloat = 1.0
+
+
+def decompose_kl(z: Tensor, posterior: Posterior, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The KL as mutual information + total correlation + each latent's own KL. All inputs are [S, D].
+
+    q(z_i) is estimated from the batch, out of `size` examples: x_i itself stands for 1/size of them, and the
+    others share the rest equally. The weights sum to 1, so the three values need no offset.
+    """
+    count = len(z)
+    pairs = -0.5 * ((z[:, None] - posterior.mean).square() * (-posterior.logvar).exp() + posterior.logvar + LOG_2PI)
+    weights = torch.full((count, count), math.log((size - 1) / (size * (count - 1))), device=z.device)
+    weights.diagonal().fill_(-math.log(size))
+    conditional = pairs.sum(2).diagonal()
+    joint = (pairs.sum(2) + weights).logsumexp(1)
+    marginals = (pairs + weights[..., None]).logsumexp(1).sum(1)
+    prior = -0.5 * (z.square() + LOG_2PI).sum(1)
+    return (conditional - joint).mean(), (joint - marginals).mean(), (marginals - prior).mean()
+
+
+class BetaTcVae(Objective):
+    """beta-TCVAE: the total correlation, estimated from the batch, is weighted by beta."""
+
+    config_class = TcConfig
+
+    def losses(self, step: Step) -> Terms:
+        parts = decompose_kl(step.z, step.posterior, self.data.size)
+        weights = {
+            "information": self.config.alpha,
+            "total_correlation": self.config.beta,
+            "marginal_kl": self.config.gamma,
+        }
+        return {
+            name: weight * part / self.data.set_size
+            for (name, weight), part in zip(weights.items(), parts, strict=True)
+        }
