@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: setup demo test lint wheel-check learn2learn
+.PHONY: setup demo test lint wheel-check learn2learn benchmark gpu
 
 setup: $(VENV)/.installed
 
@@ -40,3 +40,21 @@ $(VENV)/.learn2learn: | setup
 	$(BIN)/cython -3 --force $$work/learn2learn/data/*.pyx; \
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --no-cache-dir $$work
 	touch $@
+
+# pythae gets an environment of its own, which borrows this one's torch so that both sides run the same build.
+PYTHAE = $(VENV)/pythae
+PACKAGES = -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+
+$(PYTHAE)/.installed: | setup
+	$(BIN)/python -m venv $(PYTHAE)
+	$(BIN)/python $(PACKAGES) > "$$($(PYTHAE)/bin/python $(PACKAGES))/torch.pth"
+	$(PYTHAE)/bin/python -m pip install --quiet pythae==0.1.2
+	touch $@
+
+benchmark: $(PYTHAE)/.installed
+	$(BIN)/python benchmarks/run.py --pythae $(PYTHAE)/bin/python
+
+gpu: setup
+	$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch finds no CUDA device")'
+	$(BIN)/pytest tests/test_cuda.py
+	$(MAKE) benchmark

@@ -1,7 +1,16 @@
+import re
+import socket
 import sys
+from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
+
+from gvae_cli.api.request import request
+from gvae_cli.engine.loop import Trainer
+from gvae_cli.engine.parallel import World
+from gvae_cli.engine.plan import make_plan
 
 GVAE = [sys.executable, "-m", "gvae_cli"]
 TINY = ["--steps", "2", "--batch-size", "8", "--device", "cpu"]
@@ -36,3 +45,20 @@ def save(array, path, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     (array if isinstance(array, Image.Image) else Image.fromarray(array)).save(path, **options)
     return path
+
+
+def code_blocks(page, language):
+    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def trainer_for(data, guide, options, world=None, **arguments):
+    return Trainer(
+        make_plan(request({"data": data} | arguments, guide, None, options, fresh=True)),
+        world or World(torch.device("cpu")),
+    )

@@ -100,7 +100,7 @@ def test_eq6_binary_skips_unlabelled_images():
 
 def test_eq6_categorical():
     attribute = Attribute(name="a", kind="categorical", classes=("p", "q", "r"), counts=(1, 1, 1))
-    guide, step = supervised(attribute, T([[0, math.log(2), 0, 9]]), [1.0])
+    guide, step = supervised(attribute, T([[0, math.log(2), 0, 9]]), [1.0], saturate=False)
     assert guide.losses(step)["excitation"].item() == approx(math.log(2))
 
 

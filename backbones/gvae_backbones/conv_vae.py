@@ -60,7 +60,7 @@ class ConvVae(SimpleBackbone):
     def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
             return {"train": {"epochs": 128, "lr": 1e-4, "weight_decay": 1e-5}}
-        return {"train": {"steps": 7000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}}
+        return {"train": {"steps": 6000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}}
 
 
 def stages(config: SmallConfig, data: DataSpec) -> tuple[list[int], int, int]:

@@ -37,7 +37,7 @@ class StatisticianConfig(BackboneConfig):
     decoded: float = Field(0.25, gt=0, le=1)
     """The share of a training batch that is decoded: an unbiased estimate of the bound, for less work."""
     sphere: bool = True
-    """Whether the context's mean is scaled to the length of a typical draw from the prior."""
+    """Whether all contexts share one variance and one length, so that KL ranks them by angle."""
 
     @property
     def members(self) -> int:
@@ -64,6 +64,7 @@ class NeuralStatistician(Backbone):
         self.member = dense(features, HIDDEN)
         self.statistic = nn.Sequential(dense(HIDDEN + 1, HIDDEN), dense(HIDDEN, HIDDEN)) if paper else None
         self.context_head = GaussianHead(HIDDEN, latent_dim)
+        self.shared_logvar = nn.Parameter(torch.tensor(-1.0)) if config.sphere else None
         self.inference = Conditional(features + latent_dim, private, deep=paper)
         self.private_prior = Conditional(latent_dim, private, deep=paper)
         self.observation = (paper_decoder if paper else small_decoder)(data, private + latent_dim)
@@ -78,9 +79,9 @@ class NeuralStatistician(Backbone):
         if recipe == "paper":
             train = {"epochs": 300, "batch_size": 16, "lr": 1e-3, "clip": 0.5}
             return {"latent_dim": 512, "train": train, "data": {"augment": {"dilate": True, "binarise": True}}}
-        jitter = {"shift": 2.5, "rotation": 12, "scale": 0.15, "shear": 0.2}
-        train = {"steps": 10_000, "batch_size": 96, "weight_decay": 0.05, "cooldown": 0.7}
-        return {"latent_dim": 64, "train": train, "data": {"augment": jitter}}
+        jitter = {"shift": 2, "rotation": 10, "scale": 0.12, "shear": 0.15, "bend": 1.2}
+        train = {"steps": 11_000, "batch_size": 96, "weight_decay": 0.05, "cooldown": 0.7}
+        return {"latent_dim": 64, "train": train, "data": {"augment": jitter, "neighbours": 6}}
 
     def embed(self, x: Tensor) -> Tensor:
         return self.member(self.shared(x))
@@ -95,7 +96,9 @@ class NeuralStatistician(Backbone):
         if self.statistic is not None:
             pooled = self.statistic(torch.cat([pooled, count], dim=1))
         mean, logvar = self.context_head(pooled)
-        return Posterior(F.normalize(mean) * math.sqrt(self.latent_dim) if self.config.sphere else mean, logvar)
+        if self.shared_logvar is None:
+            return Posterior(mean, logvar)
+        return Posterior(F.normalize(mean) * math.sqrt(self.latent_dim), self.shared_logvar.expand_as(mean))
 
     def encode(self, x: Tensor) -> Posterior:
         sets = x.shape[:2]
@@ -140,7 +143,7 @@ class Conditional(nn.Module):
 
     def __init__(self, inputs: int, private_dim: int, deep: bool) -> None:
         super().__init__()
-        self.project = nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ELU())
+        self.project = nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ELU()) if deep else dense(inputs, HIDDEN)
         self.residual = nn.Sequential(*(dense(HIDDEN, HIDDEN) for _ in range(3))) if deep else None
         self.head = GaussianHead(HIDDEN, private_dim, start_logvar=-1)
 

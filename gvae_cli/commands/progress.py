@@ -1,6 +1,5 @@
 """Shows a run as it trains."""
 
-import shlex
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -55,9 +54,7 @@ class Progress(Watcher):
         precision = str(trainer.model.autocast or "float32").removeprefix("torch.")
         processes = f" x {trainer.world.size} processes" if trainer.world.size > 1 else ""
         resumed = f", resumed at step {trainer.step:,}" if trainer.step else ""
-        self.say(
-            f"Run: {shlex.quote(str(run.folder))}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}"
-        )
+        self.say(f"Run: {run.folder}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}")
         if err.is_terminal:
             self.live.start()
 

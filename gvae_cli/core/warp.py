@@ -21,10 +21,11 @@ def pose_matrix(pose: Mapping[str, Tensor]) -> Tensor:
     return torch.stack([cos, sin - shear * cos, x, -sin, cos + shear * sin, y], dim=1).view(-1, 2, 3)
 
 
-def warp(images: Tensor, matrix: Tensor) -> Tensor:
+def warp(images: Tensor, matrix: Tensor, bend: Tensor | None = None) -> Tensor:
     """τ ∘ image: move each image's content by its matrix. [N, C, H, W], [N, 2, 3] → [N, C, H, W].
 
     Distances are in half-widths along both axes, so that a rotation stays one on a non-square image.
+    `bend`, [N, 2, h, w], is a coarse field of further displacements.
     """
     height, width = images.shape[-2:]
     aspect = height / width
@@ -35,4 +36,7 @@ def warp(images: Tensor, matrix: Tensor) -> Tensor:
     source_x = d / det * across - b / det * down
     source_y = a / (det * aspect) * down - c / (det * aspect) * across
     grid = torch.stack([source_x, source_y], dim=-1)
-    return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    if bend is not None:
+        grid = grid + F.interpolate(bend, (height, width), mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
+    # torch's CPU backward pass crashes on a NaN in the grid, before a diverged run can be stopped.
+    return F.grid_sample(images, grid.nan_to_num(), padding_mode="border", align_corners=False)

@@ -76,7 +76,9 @@ class ClassSets:
         return np.stack([random.choice(self.groups[i], self.set_size, replace=False) for i in classes])
 
 
-def sampler_for(data: Dataset, spec: DataSpec, batch_size: int, seed: int, neighbours: int) -> Callable[[int], np.ndarray]:
+def sampler_for(
+    data: Dataset, spec: DataSpec, batch_size: int, seed: int, neighbours: int
+) -> Callable[[int], np.ndarray]:
     if spec.set_size == 1:
         return Shuffled(data.splits["train"], batch_size, seed)
     return ClassSets(class_groups(data, spec, "train", spec.set_size), batch_size, spec.set_size, seed, neighbours)
@@ -99,10 +101,16 @@ def augmented(x: Tensor, limits: Augment) -> Tensor:
         "scale": limits.scale,
         "shear": limits.shear,
     }
-    if not any(most.values()):
+    if not (any(most.values()) or limits.bend):
         return x
     draws = 2 * torch.rand(len(most), len(x), device=x.device) - 1
-    return warp(x, pose_matrix({name: limit * draw for (name, limit), draw in zip(most.items(), draws, strict=True)}))
+    pose = {name: limit * draw for (name, limit), draw in zip(most.items(), draws, strict=True)}
+    bend = (
+        (2 * torch.rand(len(x), 2, 5, 5, device=x.device) - 1) * (2 * limits.bend / x.shape[-1])
+        if limits.bend
+        else None
+    )
+    return warp(x, pose_matrix(pose), bend)
 
 
 def turned(x: Tensor, turn: Tensor) -> Tensor:

@@ -33,6 +33,8 @@ class Augment(Config):
     scale: NonNegativeFloat = 0
     """In log-scale."""
     shear: NonNegativeFloat = 0
+    bend: NonNegativeFloat = 0
+    """A smooth elastic distortion, in pixels."""
     mirror: bool = False
     dilate: bool = False
     """Thicken the ink of half the images."""
@@ -58,7 +60,7 @@ class DataConfig(Config):
     protocol: Literal["vinyals", "lake", "minimal1", "minimal2", "learn2learn"] = "vinyals"
     """How Omniglot is split."""
     neighbours: PositiveInt = 1
-    """Sets come in runs of this many classes that are near in name, such as one alphabet's, and so hard to tell apart."""
+    """Sets come in runs of this many classes that are near in name, such as one alphabet's."""
     split_seed: NonNegativeInt = 0
     holdout: Literal["test", "validation"] = "test"
     """With `validation`, part of the training split stands in for the test split, which goes unused."""

@@ -104,7 +104,8 @@ def match_rows(table: Table, data: Dataset, config: DataConfig) -> tuple[np.ndar
             return np.arange(len(ids)), key
     elif (key := key_column(table, names, config)) is None:
         raise UserError(
-            f"No column of {table.path} names the images in '{data.name}', such as {ids[0]}. Its columns: {some(table.cells)}."
+            f"No column of {table.path} names the images in '{data.name}', such as {ids[0]}. "
+            f"Its columns: {some(table.cells)}."
         )
     found = table.cells[key].map(names.find)
     if len(bad := found[found.map(len) != 1]):

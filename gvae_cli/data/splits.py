@@ -50,7 +50,8 @@ def grouped(data: Dataset, name: str) -> Dataset:
     groups = data.columns[choose("column", name, data.columns)].values if data.groups is None else data.groups
     if len(unknown := np.flatnonzero(np.isnan(groups))):
         raise UserError(
-            f"--group {name}: {len(unknown):,} images have none, such as {data.ids_of(unknown[:1])[0]}. Give each image one."
+            f"--group {name}: {len(unknown):,} images have none, "
+            f"such as {data.ids_of(unknown[:1])[0]}. Give each image one."
         )
     if len(np.unique(groups)) < 2:
         raise UserError(f"--group {name}: there is only one group, so none can be held out.")

@@ -121,7 +121,8 @@ def read_table(path: Path) -> Table:
     for number, row in body.items():
         if any(row[len(header) :]):
             raise UserError(
-                f"{path}, row {number}: it has more cells than the header. Put quotes round any cell that holds '{delimiter}'."
+                f"{path}, row {number}: it has more cells than the header. "
+                f"Put quotes round any cell that holds '{delimiter}'."
             )
     names = [name or f"Unnamed: {i}" for i, name in enumerate(header)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:

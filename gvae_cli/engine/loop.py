@@ -82,7 +82,9 @@ class Trainer:
         self.updater = Updater(self.model, world)
 
         self.batches = Batches(data, spec, config.data, device, room_for_data(device))
-        self.feed = Feed(self.batches, sampler_for(data, spec, sets, config.seed, config.data.neighbours), world.rank, world.size)
+        self.feed = Feed(
+            self.batches, sampler_for(data, spec, sets, config.seed, config.data.neighbours), world.rank, world.size
+        )
         self.images_per_step = sets * spec.set_size
         self.steps = self.config.steps or math.ceil((self.config.epochs or 0) * spec.size / self.images_per_step)
         self.update: StepFunction = lambda *fetched: self.updater(self.batches.training(*fetched))

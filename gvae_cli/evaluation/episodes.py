@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
+from torch.utils.data import TensorDataset
 
 from gvae_cli.core import UserError
 from gvae_cli.data.batches import by_class
@@ -79,7 +81,7 @@ def draw_with_learn2learn(pool: Pool, ways: int, shots: int, count: int, seed: i
     from learn2learn.data import MetaDataset, TaskDataset, transforms
 
     usable = np.concatenate(pool.groups(ways, shots, 0, 1))
-    indices = MetaDataset([(int(row), int(pool.labels[row])) for row in usable])
+    indices = MetaDataset(TensorDataset(torch.from_numpy(usable), torch.from_numpy(pool.labels[usable])))
     steps = [transforms.FusedNWaysKShots(indices, ways, 2 * shots), transforms.LoadData(indices)]
     tasks = TaskDataset(indices, [*steps, transforms.ConsecutiveLabels(indices)])
     state = random.getstate()

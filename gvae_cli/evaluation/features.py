@@ -62,7 +62,8 @@ def build(name: str, weights: Path | None) -> FeatureExtractorBase:
             source = f"Get {URL_INCEPTION_V3} and pass it" if name == INCEPTION else "Pass a local copy"
             raise UserError(
                 f"Could not get the weights of {name} ({type(error).__name__}). {source} with --weights, or name "
-                "another network, as in --features timm:resnet18.a1_in1k. Scores from different networks can't be compared."
+                "another network, as in --features timm:resnet18.a1_in1k. "
+                "Scores from different networks can't be compared."
             ) from error
     try:
         # torch-fidelity unpickles without restriction, so it is given a copy that holds tensors alone.

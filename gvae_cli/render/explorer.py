@@ -16,7 +16,10 @@ from gvae_cli.engine.trained import Trained
 from gvae_cli.render import pictures, traversal
 
 MAX_UPLOAD = 2**25
-POLICY = "default-src 'none'; connect-src 'self'; img-src blob: data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'none'"
+POLICY = (
+    "default-src 'none'; connect-src 'self'; img-src blob: data:; "
+    "style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'none'"
+)
 
 
 def description(trained: Trained) -> Settings:

@@ -24,8 +24,8 @@ def outlines() -> list[np.ndarray]:
     t = np.linspace(0, 2 * np.pi, 720)
     square = 9.6 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     oval = np.stack([12.8 * np.cos(t), 7.2 * np.sin(t)], 1)
-    rise = 13 * np.cos(t) - 5 * np.cos(2 * t) - 2 * np.cos(3 * t) - np.cos(4 * t) + 4
-    return [square, oval, 0.63 * np.stack([16 * np.sin(t) ** 3, -rise], 1)]
+    rise = 13 * np.cos(t) - 5 * np.cos(2 * t) - 2 * np.cos(3 * t) - np.cos(4 * t) + 2.18
+    return [square, oval, np.stack([9.6 * np.sin(t) ** 3, -0.662 * rise], 1)]
 
 
 def stencils() -> Tensor:

@@ -22,13 +22,13 @@ class SupervisedConfig(Config):
     mixup: bool = False
     episodic: NonNegativeFloat = 0.0
     """The weight of episodic excitation, which needs a backbone that takes sets."""
-    sharpness: PositiveFloat = 6.0
+    sharpness: PositiveFloat = 8.0
     """The episodic logit for each unit of mean squared distance."""
-    inhibition: Words = ("confusion", "erasure")
+    inhibition: Words = ("erasure",)
     """Any of `erasure` and one adversarial form, `reversed` or `confusion`; or `none`."""
     inhibition_weight: NonNegativeFloat = 10.0
     adversary_width: PositiveInt = 128
-    restraint: NonNegativeFloat = 0.1
+    restraint: NonNegativeFloat = 0.3
     """Erasure's price on moving the other latents when a dial is turned."""
 
     @field_validator("inhibition")

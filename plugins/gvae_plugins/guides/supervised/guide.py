@@ -81,7 +81,8 @@ class Supervised(Guide):
                 "balance": False,
                 "saturate": False,
                 "inhibition": "reversed",
-                "inhibition_weight": 200, "adversary_width": 32,
+                "inhibition_weight": 200,
+                "adversary_width": 32,
             }
             return paper | (
                 {"embedding_dim": 256, "mixup": True, "weight": 100, "inhibition_weight": 1} if sets else {}
@@ -90,7 +91,11 @@ class Supervised(Guide):
             return {"embedding_dim": 64, "weight": 0, "episodic": 500, "inhibition": "none"}
         # Excitation must hold its own against reconstruction, which grows with the image and more so in colour.
         colour = data.is_image and data.shape[0] == 3
-        return {"weight": round(10 * max(1, data.values / 1024) * (3 if colour else 1))}
+        settings: Settings = {"weight": round(10 * max(1, data.values / 1024) * (3 if colour else 1))}
+        if any(attribute.kind == "categorical" for attribute in data.attributes):
+            # Classes otherwise settle in separate regions of the other latents, too far apart to erase gently.
+            settings |= {"inhibition": "confusion,erasure", "restraint": 1.5}
+        return settings
 
     @classmethod
     def claim(cls, config: SupervisedConfig, data: DataSpec) -> int:

@@ -1,0 +1,223 @@
+"""Few-shot episodes, scoring and protocols."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from torch.distributions import Normal, kl_divergence
+
+from gvae_backbones.neural_statistician import gaussian_kl
+from gvae_cli import api
+from gvae_cli.core import Posterior
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.load import load_data
+from gvae_cli.data.sources import glyphs, omniglot
+from gvae_cli.evaluation import episodes, fewshot
+from gvae_plugins.guides.supervised.embedding import episodic_loss, mixup_loss
+from helpers import TINY, block, save
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="session")
+def statistician(tmp_path_factory):
+    out = tmp_path_factory.mktemp("statistician") / "run"
+    options = {"backbone.width": 16}
+    return api.train(
+        "glyphs", backbone="neural-statistician", guide="supervised", steps=150, batch_size=48, options=options, out=out
+    )
+
+
+def scores(result, row="model"):
+    return [cell["accuracy"] for cell in json.loads(result.stdout)[row]]
+
+
+def normal(posterior):
+    return Normal(posterior.mean, (posterior.logvar / 2).exp())
+
+
+def test_divergences_are_the_kl_from_the_set_to_the_query():
+    torch.manual_seed(0)
+    support, query = Posterior(*torch.randn(2, 4, 3)), Posterior(*torch.randn(2, 1, 3))
+    exact, ours = kl_divergence(normal(support), normal(query)).sum(1), fewshot.divergences(support, query)[0]
+    assert torch.allclose(ours - ours[0], exact - exact[0], atol=1e-4)
+    assert gaussian_kl(support, query).item() == pytest.approx(exact.sum().item())
+
+
+def test_episodic_loss():
+    members = torch.tensor([[[0.0], [0.0]], [[1.0], [1.0]]])
+    assert episodic_loss(members, torch.tensor([0, 1]), 2).item() == pytest.approx(np.log(1 + np.exp(-2)))
+    assert episodic_loss(members, torch.tensor([7, 7]), 2).item() == 0
+
+
+def test_mixup_blends_labels_as_it_blends_latents():
+    torch.manual_seed(0)
+    share = torch.rand(2)
+    torch.manual_seed(0)
+    loss = mixup_loss(torch.log, torch.eye(2), torch.tensor([0, 1]), torch.full((2,), 0.5))
+    assert loss.item() == pytest.approx(torch.distributions.Bernoulli(share).entropy().mean().item())
+
+
+def test_episodes_hold_distinct_classes_and_images():
+    pool = episodes.Pool.of(load_data(DataConfig(source="glyphs")))
+    drawn = episodes.draw(pool, 20, 5, 30, seed=0)
+    assert drawn.shape == (30, 20, 20)
+    assert all(len(np.unique(episode)) == 400 for episode in drawn)
+    classes = np.concatenate([pool.labels + 1000 * turn for turn in range(4)])[drawn]
+    assert (classes == classes[..., :1]).all()
+    assert np.array_equal(drawn, episodes.draw(pool, 20, 5, 30, seed=0))
+
+
+def test_training_beats_pixels(gvae, statistician):
+    result = gvae("fewshot", statistician.path, "--data", "glyphs", "--episodes", "50", "--json")
+    errors, pixel_errors = (1 - np.array(scores(result, row)) for row in ("model", "pixels"))
+    assert (errors < pixel_errors / 2).all()
+    assert len(statistician.names) == 64
+
+
+def test_any_backbone_can_be_scored_but_not_on_its_own_classes(gvae, guided, blocks):
+    assert "20-way 1-shot" in gvae("fewshot", guided.path, "--data", "glyphs", "--episodes", "5").stdout
+    refused = gvae("fewshot", guided.path, "--data", blocks, "--ways", "2", "--shots", "1", code=2)
+    assert "training includes square" in refused.stderr
+
+
+def test_without_a_checkpoint_it_trains_once(gvae):
+    words = ["fewshot", "--data", "glyphs", "--ways", "20", "--shots", "1", "--episodes", "5", "--steps", "2", "--json"]
+    first, second = gvae(*words), gvae(*words)
+    assert "trained first" in first.stderr
+    assert "newest run that suits" in second.stderr
+    assert scores(first) == scores(second)
+
+
+def test_a_folder_of_classes_is_split_by_class(gvae):
+    for index, image in enumerate(glyphs.drawings()[:400:4]):
+        save(image[0], Path(f"own/c{index // 5}/{index}.png"))
+    result = gvae(
+        "fewshot", "--data", "own", "--ways", "5", "--shots", "1", "--episodes", "5", "--steps", "2", "--json"
+    )
+    assert json.loads(result.stdout)["model"][0]["queries"] == 4
+    assert len(api.load("ckpt.safetensors").trained.header.classes) == 15
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--ways 601", "at most 600 fit"),
+        ("--shots 20", "at most 19 fit"),
+        ("--ways 1", "from 2 up"),
+        ("--protocol lake", "Omniglot"),
+    ],
+)
+def test_what_does_not_fit_is_refused_before_training(gvae, words, message):
+    assert message in gvae("fewshot", "--data", "glyphs", *words.split(), code=2).stderr
+    assert not Path("runs").exists()
+
+
+def test_without_omniglot_it_says_what_to_do(gvae, monkeypatch):
+    def offline(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr("pooch.retrieve", offline)
+    message = gvae("fewshot", "--ways", "20", "--shots", "1", code=2).stderr
+    assert all(word in message for word in ("images_background.zip", "images_evaluation.zip", "--data glyphs"))
+
+
+def test_own_images_are_labelled_each_on_its_own(gvae, statistician):
+    drawings = 255 - glyphs.drawings()[-100:, 0].reshape(5, 20, 28, 28)
+    for name, images in zip(["a", "b", "c", "d", "=e"], drawings, strict=True):
+        for i, image in enumerate(images):
+            save(image, Path("support", name, f"{i}.png") if i < 5 else Path("query", f"{name}{i}.png"))
+    save(drawings[0, 5], Path("alone/a5.png"))
+    for folder in ("query", "alone"):
+        gvae("fewshot", statistician.path, "--support", "support", "--query", folder, "--out", f"{folder}.csv")
+    table, alone = pd.read_csv("query.csv", index_col="id"), pd.read_csv("alone.csv", index_col="id")
+    assert np.mean([label[-1] in name[:4] for name, label in table["class"].items()]) > 0.9
+    assert "'=e" in set(table["class"])
+    assert table.loc["a5.png", "margin"] == pytest.approx(alone.loc["a5.png", "margin"], rel=1e-2)
+
+
+def test_sampling_a_class_from_a_few_images(gvae, statistician):
+    gvae("sample", statistician.path, "--image", save(block(3, 9, 2, 2), Path("a.png")), "-n", "2", "--out", "new")
+    first, second = (np.array(Image.open(path)) for path in Path("new").iterdir())
+    assert first.mean() > 128
+    assert not np.array_equal(first, second)
+
+
+def test_the_paper_recipe_classifies_and_inhibits():
+    api.train(
+        "glyphs",
+        backbone="neural-statistician",
+        guide="supervised",
+        recipe="paper",
+        steps=1,
+        batch_size=2,
+        classes="glyph000,glyph001,glyph599",
+        out="run",
+    )
+    terms = json.loads(Path("run/metrics.jsonl").read_text())
+    assert {"excitation", "inhibition", "private_kl"} <= terms.keys()
+    assert "episodic" not in terms
+
+
+@pytest.mark.parametrize(
+    ("settings", "sizes"),
+    [
+        ({}, (1200, 423)),
+        ({"holdout": "validation"}, (1028, 172)),
+        ({"protocol": "lake"}, (964, 659)),
+        ({"protocol": "minimal1"}, (136, 659)),
+        ({"protocol": "learn2learn"}, (1100, 423)),
+    ],
+)
+def test_omniglot_splits(real_data, settings, sizes):
+    real_data("omniglot")
+    data = load_data(DataConfig(source="omniglot", **settings))
+    train, test = data.classes_in("train"), data.classes_in("test")
+    assert (len(train), len(test)) == sizes
+    assert not set(train) & set(test)
+    assert data.examples(data.pick("test", 50)).mean() < 0.2
+
+
+def test_omniglot_as_unpacked_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("GVAE_DATA", str(tmp_path))
+    for folder in ("images_background/Latin", "images_evaluation/Keble"):
+        save(block(3, 3, 1, 1), tmp_path / "omniglot" / folder / "character01/1.png")
+    assert omniglot.read(DataConfig(), None).classes_in("test") == ("Keble/character01",)
+
+
+def test_lake_runs_refuse_a_model_that_saw_their_alphabets(gvae, real_data):
+    real_data("omniglot")
+    (pixels,) = scores(gvae("fewshot", "--pixels", "--protocol", "lake", "--json"), "pixels")
+    assert 0.12 < pixels < 0.4
+    gvae("train", "--data", "omniglot", "--guide", "none", *TINY, "--opt", "backbone.width=16")
+    assert "data.protocol=lake" in gvae("fewshot", "ckpt.safetensors", "--protocol", "lake", code=2).stderr
+
+
+def test_learn2learn_draws_the_episodes():
+    pytest.importorskip("learn2learn")
+    pool = episodes.Pool.of(load_data(DataConfig(source="glyphs")))
+    drawn = episodes.draw_with_learn2learn(pool, 5, 2, 10, seed=0)
+    labels = pool.labels[drawn % len(pool.rows)]
+    assert labels.shape == (10, 5, 4)
+    assert (labels == labels[..., :1]).all()
+    assert all(len(np.unique(episode)) == 20 for episode in drawn)
+    assert np.array_equal(drawn, episodes.draw_with_learn2learn(pool, 5, 2, 10, seed=0))
+
+
+def test_the_learn2learn_protocol_end_to_end(gvae, real_data):
+    pytest.importorskip("learn2learn")
+    real_data("omniglot")
+    result = gvae(
+        "fewshot", "--pixels", "--protocol", "learn2learn", "--ways", "5", "--shots", "5", "--episodes", "50", "--json"
+    )
+    assert 0.5 < scores(result, "pixels")[0] < 0.9
+
+
+def test_without_learn2learn_it_says_how_to_get_it(gvae, monkeypatch):
+    monkeypatch.setitem(sys.modules, "learn2learn", None)
+    assert "make learn2learn" in gvae("fewshot", "--protocol", "learn2learn", code=2).stderr
