@@ -94,7 +94,9 @@ BINARY = Attribute(name="a", kind="binary", classes=("false", "true"), counts=(2
 
 
 def test_eq6_binary_skips_unlabelled_images():
-    guide, step = supervised(BINARY, T([[math.log(3), 9], [math.log(3), 9], [50, 9]]), [1.0, 0.0, math.nan])
+    guide, step = supervised(
+        BINARY.model_copy(update={"labelled": 2}), T([[math.log(3), 9]] * 2 + [[50, 9]] * 2), [1, 0, math.nan, math.nan]
+    )
     assert guide.losses(step)["excitation"].item() == approx(-(math.log(3 / 4) + math.log(1 / 4)) / 2)
 
 

@@ -26,7 +26,7 @@ def pixels(data):
 
 
 def test_layouts():
-    for name in ("train/cat/1.png", "train/dog/1.png", "Test/dog/2.png"):
+    for name in ("training/cat/1.png", "training/dog/1.png", "Test/dog/2.png"):
         save(GREY, Path("split") / name)
     split = load("split")
     assert split.ids_of(split.splits["test"]) == ["Test/dog/2.png"]
@@ -75,7 +75,7 @@ def test_the_cache_is_reused_until_a_file_changes(monkeypatch):
     load()
     with monkeypatch.context() as patch:
         patch.setattr(cache, "write", None)
-        assert isinstance(load().store.array, np.memmap)
+        assert isinstance(load_data(DataConfig(source="d"), load().preprocess).store.array, np.memmap)
     save(255 - GREY, Path("d/b.png"))
     assert (pixels(load())[1] == 255 - GREY).all()
 

@@ -60,6 +60,7 @@ VARIANTS = {
     "R's row names": "".join(f"{f'{i},' if i else ''}{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     "blank rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "title": "Study labels, 2024\n\n" + CLEAN,
+    "title with commas": "Study 4, Leeds, March 2024\n" + CLEAN,
     "padded title": "Study labels;;;\n" + SEMICOLONS,
     "upper case": CLEAN.upper(),
     "mixed case": CLEAN.replace("8,north", "8,North "),
@@ -114,6 +115,17 @@ def test_a_name_that_fits_two_images_is_refused():
         load(CLEAN.replace("sub/", ""))
 
 
+def test_a_minus_beside_plus_signs_is_a_class():
+    assert found(load("file,marker\na1,-\nb2,+\nd4,++\n"))["marker"] == ["-", "+", "++", None, None]
+
+
+def test_ids_of_an_array_that_count_from_one_are_refused():
+    np.save("x.npy", np.eye(3))
+    assert found(load("id,age\n2,2.5\n0,0.5\n", source="x.npy")) == {"age": [0.5, None, 2.5]}
+    with pytest.raises(UserError, match="from 0"):
+        load("id,age\n3,2.5\n1,0.5\n2,1.5\n", source="x.npy")
+
+
 def test_row_numbers_are_not_taken_for_numbered_files():
     for i in range(3):
         save(block(3, 3, i, i), Path(f"n/00{i}.png"))
@@ -140,7 +152,7 @@ def test_groups_stay_on_one_side(blocks):
         source=str(blocks),
         group="Subject",
     )
-    train, test = (set(data.groups[data.splits[split]]) for split in ("train", "test"))
+    train, test = (set(data.groups.values[data.splits[split]]) for split in ("train", "test"))
     assert (len(train), len(test), train & test) == (27, 3, set())
     assert data.default_attrs == ("sick",)
 

@@ -2,12 +2,11 @@
 
 import math
 
-import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig
-from gvae_cli.core.layers import Grid
+from gvae_cli.core.layers import Bias, Grid
 
 # (kernel, stride, channels) of each convolution; none is padded. The encoder's last two layers and the
 # decoder's first have a single pixel on one side, so they are written as the linear layers that they are.
@@ -43,7 +42,7 @@ class AliVae(SimpleBackbone):
             *(nn.Linear(latent_dim, deepest * 4 * 4, bias=False), Grid(4, 4), *activation(nn.BatchNorm2d, deepest)),
             stack(nn.ConvTranspose2d, deepest, DECODER, config.width),
             nn.Conv2d(first, data.shape[0], 1, bias=False),
-            PixelBias(data.shape),
+            Bias(*data.shape),
         )
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
@@ -52,7 +51,7 @@ class AliVae(SimpleBackbone):
     def start_from(self, examples: Tensor) -> None:
         """The output bias starts at the logit of the mean image."""
         for layer in self.modules():
-            if isinstance(layer, PixelBias):
+            if isinstance(layer, Bias):
                 layer.bias.data.copy_(examples.mean(0).logit(eps=0.01))
 
     @classmethod
@@ -68,16 +67,7 @@ class AliVae(SimpleBackbone):
         train = {"batch_size": 64, "optimiser": "muon", "lr": 8e-3}
         if data.shape[0] == 1:
             return {"train": train | {"steps": 4200, "regularisation": (0.1, 0.25)}}
-        return {"train": train | {"steps": 7000, "lr": 4e-3}, "data": {"augment": {"shift": 2}}}
-
-
-class PixelBias(nn.Module):
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.bias = nn.Parameter(torch.zeros(shape))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.bias
+        return {"train": train | {"steps": 6500, "lr": 4e-3}, "data": {"augment": {"shift": 2}}}
 
 
 def activation(norm: type[nn.BatchNorm1d | nn.BatchNorm2d], width: int) -> list[nn.Module]:

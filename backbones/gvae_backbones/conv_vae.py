@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from torch import nn
 
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
-from gvae_cli.core.layers import Grid, Trim, last_doubling
+from gvae_cli.core.layers import Bias, Grid, Trim, last_doubling
 
 Networks = tuple[nn.Module, nn.Module]
 
@@ -102,8 +102,10 @@ def paper_networks_28(channels: int, latent_dim: int) -> Networks:
     )
     decoder = nn.Sequential(
         *(nn.Linear(latent_dim, 256 * 4 * 4), nn.ReLU(), Grid(4, 4)),
-        *(nn.ConvTranspose2d(256, 128, 5), nn.ReLU(), nn.ConvTranspose2d(128, 64, 5), nn.ReLU()),
-        nn.ConvTranspose2d(64, channels, 6, 2),
+        *(nn.ConvTranspose2d(256, 128, 5, bias=False), Bias(128, 1, 1), nn.ReLU(inplace=True)),
+        *(nn.ConvTranspose2d(128, 64, 5, bias=False), Bias(64, 1, 1), nn.ReLU(inplace=True)),
+        # Their last layer, a transposed convolution of kernel 6 and stride 2, with its weights regrouped.
+        *(nn.Conv2d(64, 4 * channels, 3, padding=2, bias=False), nn.PixelShuffle(2), Bias(channels, 1, 1)),
     )
     return encoder, decoder
 

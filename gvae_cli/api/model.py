@@ -44,10 +44,10 @@ class Model:
 
     def decode(self, z: Tensor | np.ndarray) -> Tensor:
         """[N, D] or [D] → [N, *shape], in 0..1, or in the units of the arrays that the model trained on."""
-        z = torch.atleast_2d(torch.as_tensor(z).float())
-        if z.shape[1:] != (len(self.names),):
-            raise UserError(f"The model has {len(self.names)} latents, but was given the shape {tuple(z.shape)}.")
-        return unscaled(self.trained.decode(z), self.preprocess)
+        latents = torch.atleast_2d(torch.as_tensor(z).float())
+        if latents.shape[1:] != (len(self.names),):
+            raise UserError(f"The model has {len(self.names)} latents, but was given the shape {tuple(latents.shape)}.")
+        return unscaled(self.trained.decode(latents), self.preprocess)
 
     def edit(self, examples: Examples, values: Values | None = None, /, **dials: str | float | bool) -> Tensor:
         """The examples with dials set, as in `edit(images, smiling=True, age=60)`."""

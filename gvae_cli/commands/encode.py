@@ -21,13 +21,13 @@ def encode(
     """Export the latents of a data set."""
     from gvae_cli import api
     from gvae_cli.core.errors import choose
-    from gvae_cli.engine.sources import data_for, own_config
+    from gvae_cli.engine.sources import data_for, own_files
     from gvae_cli.render.tables import write_latents
 
     check_out(out, (".csv", ".npz"), [data, labels])
     split = choose("split", split, ("train", "test", "all"))
     trained = api.load(checkpoint, device, backbone).trained
-    check_out(out, (".csv", ".npz"), [(own := own_config(trained)) and own.labels, own and own.source])
+    check_out(out, (".csv", ".npz"), own_files(trained))
     dataset = data_for(trained, data, labels, labelled=split != "all")
     if not len(rows := dataset.splits[split]):
         raise api.UserError(f"The {split} split of '{dataset.name}' is empty. Use --split all.")

@@ -82,9 +82,10 @@ def fewshot(
 
 def label_queries(model: "Model", support: Path, query: Path, out: Path, as_json: bool) -> None:
     from gvae_cli.api.fewshot import predict
+    from gvae_cli.engine.sources import own_files
     from gvae_cli.render.tables import inert_path, inert_text, write_csv
 
-    check_out(out, (".csv",))
+    check_out(out, (".csv",), own_files(model.trained))
     table = predict(model, support, query)
     write_csv(out, table.assign(**{"id": table["id"].map(inert_path), "class": table["class"].map(inert_text)}))
     if as_json:

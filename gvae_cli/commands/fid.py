@@ -38,7 +38,7 @@ def fid(
     elif pair or data:
         raise api.UserError("--pair and --data go with a checkpoint, not with two folders.")
     else:
-        real, other, what = scoring.in_folder(Path(first)), scoring.in_folder(second), str(second)
+        (real, other), what = scoring.in_folders(Path(first), second), str(second)
     network = Features(features, weights, pick_device(device))
     result = scoring.compare(network, network.cached(real), network.cached(other) if second else network(other))
     result |= {"scored": what, "weights": weights.name if weights else "published"}

@@ -35,6 +35,7 @@ def sample(
     model = api.load(checkpoint, device, backbone)
     given = as_input(image, model.preprocess) if image else None
     if out.suffix.lower() == ".npy":
+        pictures.require_new([out])
         with atomic(out) as temporary, temporary.open("wb") as file:
             np.save(file, model.sample(count, values, image or None, seed).numpy())
     elif out.suffix and not out.is_dir():

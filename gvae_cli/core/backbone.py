@@ -62,7 +62,8 @@ class Backbone(Part):
 
     def pool(self, embedded: Tensor) -> Posterior:
         """[S, K, E] → the posterior of each set. Unless a backbone knows better, its members' average."""
-        return Posterior(*embedded.mean(1).chunk(2, dim=-1))
+        mean, logvar = embedded.mean(1).chunk(2, dim=-1)
+        return Posterior(mean, logvar)
 
 
 class SimpleConfig(BackboneConfig):

@@ -19,6 +19,17 @@ class GaussianHead(nn.Linear):
         return mean, logvar.clamp(-20, 10)
 
 
+class Bias(nn.Module):
+    """A bias on its own. On a CPU this trains much faster than a transposed convolution's own bias."""
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(shape))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.bias.to(x.dtype)
+
+
 class Trim(nn.Module):
     """Pads or crops the bottom and right edges, so that odd sizes pass through the strided layers."""
 

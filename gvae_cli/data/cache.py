@@ -69,27 +69,34 @@ def default_size(height: int, width: int) -> tuple[int, int]:
 
 def decode_all(images: Images, size: tuple[int, int] | None, like: Preprocess | None) -> tuple[np.ndarray, Preprocess]:
     """uint8 [N, *shape] and its preprocessing: `like` if given, or else what suits the images at `size`."""
-    place = hashlib.sha256(os.fsencode(f"{images.origin.resolve()}|{size}|{like!r}")).hexdigest()[:24]
-    state = hashlib.sha256(os.fsencode("\0".join(images.names)))
-    for path in images.stamps:
-        stat = path.stat()
-        state.update(f"{stat.st_size},{stat.st_mtime_ns},{stat.st_ctime_ns};".encode())
-    folder = cache_home() / "images" / place
-    pixels = folder / f"{state.hexdigest()[:24]}.npy"
-    settings = pixels.with_suffix(".json")
-    if not (pixels.is_file() and settings.is_file()):
+    stats = (path.stat() for path in images.stamps)
+    state = short_hash("\0".join([*images.names, *(f"{s.st_size},{s.st_mtime_ns},{s.st_ctime_ns}" for s in stats)]))
+    folder = cache_home() / "images" / short_hash(str(images.origin.resolve()))
+    suited = folder / f"{state}-{short_hash(str(size))}.json"
+
+    def pixels(preprocess: Preprocess) -> Path:
+        return folder / f"{state}-{short_hash(preprocess.model_dump_json())}.npy"
+
+    known = like or (Preprocess.model_validate_json(suited.read_text()) if suited.is_file() else None)
+    preprocess = known or guess(images, size)
+    while known is None or not pixels(known).is_file():
         log.info("Decoding %s images", f"{len(images.names):,}")
-        preprocess = like or guess(images, size)
-        with atomic(pixels) as temporary:
+        with atomic(pixels(preprocess)) as temporary:
             seen = write(images, preprocess, temporary)
-            needed = like or seen.preprocess((preprocess.shape[1], preprocess.shape[2]))
-            if needed != preprocess:  # The sample missed a colour image, or a brighter one.
-                write(images, needed, temporary)
-        with atomic(settings) as temporary:
-            temporary.write_text(needed.model_dump_json())
-        for stale in set(folder.glob("[!.]*")) - {pixels, settings}:
+        known = known or seen.preprocess((preprocess.shape[1], preprocess.shape[2]))
+        if known != preprocess:  # The sample missed a colour image, or a brighter one.
+            pixels(preprocess).unlink(missing_ok=True)
+            preprocess = known
+        if like is None:
+            with atomic(suited) as temporary:
+                temporary.write_text(known.model_dump_json())
+        for stale in set(folder.glob("[!.]*")) - set(folder.glob(f"{state}-*")):
             stale.unlink(missing_ok=True)
-    return np.load(pixels, mmap_mode="r"), Preprocess.model_validate_json(settings.read_text())
+    return np.load(pixels(known), mmap_mode="r"), known
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
 
 def guess(images: Images, size: tuple[int, int] | None) -> Preprocess:

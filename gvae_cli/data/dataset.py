@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gvae_cli.core import Attribute, UserError
+from gvae_cli.core import Attribute, Config, UserError
 from gvae_cli.data.config import Preprocess
 
 
@@ -79,6 +79,11 @@ class Column:
         table = np.array([*(index.get(name, np.nan) for name in self.classes), np.nan])
         return Column(table[np.nan_to_num(self.values, nan=-1).astype(int)], tuple(index))
 
+    @property
+    def is_names(self) -> bool:
+        """Whether most examples have a class to themselves, as with file names, ids and notes."""
+        return len(self.classes) > max(10, np.count_nonzero(~np.isnan(self.values)) / 2)
+
     def varies(self, rows: np.ndarray) -> bool:
         values = self.values[rows]
         return len(np.unique(values[~np.isnan(values)])) > 1
@@ -112,8 +117,8 @@ class Dataset:
     """`train`, `test`, `all` and sometimes `validation` → sorted indices."""
     factors: dict[str, np.ndarray] = field(default_factory=dict)
     """The index of each factor that generated each image, where that is known."""
-    groups: np.ndarray | None = None
-    """Whose each example is, where one subject must stay on one side of a split; NaN if unknown."""
+    groups: Column | None = None
+    """Whose each example is, where one subject must stay on one side of a split."""
     turns: int = 1
     measures: dict[str, Callable[[Tensor], Tensor]] = field(default_factory=dict)
     """For labels that were computed from the pixels, the function from images to labels."""
@@ -154,11 +159,22 @@ class Dataset:
         """Up to `most` rows of a split, in a seeded random order."""
         return np.random.default_rng(seed).permutation(self.splits[split])[:most]
 
-    def fingerprint(self) -> str:
-        """Changes when the training rows, their labels, or a thousand sampled examples do."""
-        digest = hashlib.sha256(self.splits["train"].tobytes())
-        for name in sorted(self.columns):
-            digest.update(self.columns[name].values.tobytes())
-        for chunk in self.chunks(self.pick("train", 1000)):
-            digest.update(chunk.numpy().tobytes())
-        return digest.hexdigest()
+    def fingerprint(self) -> "Fingerprint":
+        def digest(arrays: Iterable[np.ndarray]) -> str:
+            return hashlib.sha256(b"".join(hashlib.sha256(each.tobytes()).digest() for each in arrays)).hexdigest()
+
+        spread = np.unique(np.linspace(0, len(self.store) - 1, 1000).astype(np.int64))
+        return Fingerprint(
+            examples=digest([spread, *((255 * chunk).round().short().numpy() for chunk in self.chunks(spread))]),
+            split=digest([self.splits["train"].astype(np.int64)]),
+            labels=digest(self.columns[name].values for name in sorted(self.columns)),
+        )
+
+
+class Fingerprint(Config):
+    """Hashes that tell a model's own data from other data, wherever it has moved to."""
+
+    examples: str
+    """Of their number, and of up to a thousand of them."""
+    split: str
+    labels: str

@@ -48,7 +48,7 @@ class Names:
             parts = stem(name.casefold()).split("/")
             for depth in range(1, len(parts)):
                 self.tails["/".join(parts[depth:])].append(index)
-            if parts[-1].isdecimal() and parts[-1].startswith("0"):  # Spreadsheets drop leading zeros.
+            if re.fullmatch(r"0\d+", parts[-1]):  # Spreadsheets drop leading zeros.
                 self.tails[parts[-1].lstrip("0") or "0"].append(index)
 
     def find(self, cell: str) -> list[int]:
@@ -95,13 +95,15 @@ def match_rows(table: Table, data: Dataset, config: DataConfig) -> tuple[np.ndar
     names = Names(ids)
     if data.ids is None and not config.key:
         key = next((name for name in table.cells if name.casefold() in ("id", "index")), None)
-        if key is None or not all(map(names.find, table.cells[key])):
+        if key is None:
             if len(table.cells) != len(ids):
                 raise UserError(
                     f"{table.path} has {len(table.cells):,} rows for {len(ids):,} examples. "
                     "Give a row to each, in order, or add a column 'id' that counts them from 0."
                 )
-            return np.arange(len(ids)), key
+            return np.arange(len(ids)), None
+        if table.numbers(key).min() > 0 and table.numbers(key).max() >= len(ids):
+            raise UserError(f"{table.path}: '{key}' must count the examples from 0. To join in order, rename it.")
     elif (key := key_column(table, names, config)) is None:
         raise UserError(
             f"No column of {table.path} names the images in '{data.name}', such as {ids[0]}. "
@@ -179,10 +181,10 @@ def join_labels(data: Dataset, config: DataConfig) -> Dataset:
     columns = {name: read(name, kinds.get(name)) for name in wanted if name in table.cells}
     if not config.attrs:
         for name, column in list(columns.items()):
-            if len(column.classes) > max(MOST_CODES, (~np.isnan(column.values)).sum() / 2):
+            if column.is_names:
                 log.info("Leaving out the column '%s', which holds names or notes rather than classes.", name)
                 del columns[name]
-    groups = read(group, "categorical").values if group and group in table.cells else data.groups
+    groups = read(group, "categorical") if group and group in table.cells else data.groups
     measures = {name: measure for name, measure in data.measures.items() if name not in columns}
     attrs = tuple(name for name in wanted if name in data.columns | columns)
     return replace(data, columns=data.columns | columns, default_attrs=attrs, groups=groups, measures=measures)

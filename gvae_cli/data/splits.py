@@ -1,6 +1,7 @@
 """Seeded splits, and the choice of classes."""
 
 import hashlib
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from gvae_cli.core.errors import UserError, choose
 from gvae_cli.data.config import DataConfig
-from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.dataset import Column, Dataset
 
 
 def ranks(names: Iterable[str], config: DataConfig, salt: int) -> np.ndarray:
@@ -19,15 +20,17 @@ def ranks(names: Iterable[str], config: DataConfig, salt: int) -> np.ndarray:
 
 def hold_out(data: Dataset, rows: np.ndarray, config: DataConfig, salt: int) -> tuple[np.ndarray, np.ndarray]:
     """Split `rows` into those kept and those held out. Rows of equal rank stay together."""
-    column = data.class_column
-    if data.groups is not None:
-        rank = np.random.default_rng([config.split_seed, salt]).random(len(data.store))[data.groups[rows].astype(int)]
-    elif config.hold_out_classes and column is not None and len(column.classes) >= 8:
-        rank = ranks(column.classes, config, salt)[np.nan_to_num(column.values[rows]).astype(int)]
+    together, column = data.groups, data.class_column
+    if together is None and config.hold_out_classes and column is not None and len(column.classes) >= 8:
+        together = column
+    if together is not None:
+        rank = ranks(together.classes, config, salt)[np.nan_to_num(together.values[rows]).astype(int)]
     elif data.ids is None:
         rank = np.random.default_rng([config.split_seed, salt]).random(len(data.store))[rows]
     else:
-        rank = ranks(data.ids_of(rows), config, salt)
+        # Without the folders that all share, a zip is split as its folder is.
+        shared = len(os.path.commonprefix(list(data.ids)).rpartition("/")[0])  # noqa: RUF071
+        rank = ranks((name[shared:].lstrip("/") for name in data.ids_of(rows)), config, salt)
     units = np.unique(rank)
     if len(units) < 2:
         return rows, rows[:0]
@@ -47,7 +50,8 @@ def keep_classes(data: Dataset, wanted: tuple[str, ...]) -> Dataset:
 
 def grouped(data: Dataset, name: str) -> Dataset:
     """An image of no known subject might be anybody's, so it can be neither trained on nor held out safely."""
-    groups = data.columns[choose("column", name, data.columns)].values if data.groups is None else data.groups
+    column = data.groups or data.columns[choose("column", name, data.columns)]
+    groups = column.values
     if len(unknown := np.flatnonzero(np.isnan(groups))):
         raise UserError(
             f"--group {name}: {len(unknown):,} images have none, "
@@ -62,7 +66,7 @@ def grouped(data: Dataset, name: str) -> Dataset:
                 f"--group {name}: the data's own test split shares groups with its training split, as with "
                 f"{data.ids_of(shared[:1])[0]}. Move those images, or merge the splits into one folder."
             )
-    return replace(data, groups=np.unique(groups, return_inverse=True)[1])
+    return replace(data, groups=column if column.classes else Column.of_names([f"{each:.15g}" for each in groups]))
 
 
 def with_splits(data: Dataset, config: DataConfig) -> Dataset:

@@ -16,7 +16,7 @@ from gvae_cli.data.sources.builtin import reading
 
 MAX_BYTES = 2**29
 DELIMITERS = ",;\t|"
-MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "?", "-"}
+MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "?"}
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?"
 
@@ -29,7 +29,9 @@ class Table:
     delimiter: str
 
     def missing(self, name: str) -> pd.Series:
-        return self.cells[name].str.casefold().isin(MISSING)
+        """A lone dash is a blank, unless it stands beside plus signs."""
+        text = self.cells[name].str.casefold()
+        return text.isin(MISSING) | ((text == "-") & ~text.str.fullmatch(r"\++").any())
 
     def numbers(self, name: str) -> pd.Series:
         """A column as floats, with NaN for whatever is not a number. The decimal mark is settled for the column."""
@@ -99,6 +101,12 @@ def split_workbook(path: Path) -> list[list[str]]:
     ]
 
 
+def is_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row holds no number and no file name, and none of its words comes again in its column."""
+    again = any(word == cell for other in below[:1000] for word, cell in zip(row, other, strict=False) if word)
+    return not again and not any(re.fullmatch(rf"{NUMBER}|.*\.\w{{3,4}}", cell) for cell in row)
+
+
 def read_table(path: Path) -> Table:
     if not path.is_file():
         raise UserError(f"{path} does not exist.")
@@ -113,6 +121,9 @@ def read_table(path: Path) -> Table:
     # Title lines fill one cell, or fewer cells than a header; a header may lack only an index column's name.
     widest = max(filled.values(), default=0)
     first = next((number for number in rows if filled[number] >= max(min(2, widest), widest - 1)), None)
+    second = next((number for number in rows if first and number > first), None)
+    if first and second and filled[first] < filled[second] and rows[first][0] and not rows[second][0].isdecimal():
+        first = second if is_header(rows[second], [row for number, row in rows.items() if number > second]) else first
     if first is None or first == max(rows):
         raise UserError(f"{path} needs a header, and at least one row under it.")
     header, body = rows[first], {number: row for number, row in rows.items() if number > first}

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gvae_cli.core import Config, DataSpec, Dial, UserError
 from gvae_cli.data.config import Preprocess
+from gvae_cli.data.dataset import Fingerprint
 from gvae_cli.data.files import atomic
 from gvae_cli.engine.config import RunConfig
 
@@ -31,8 +32,7 @@ class Header(Config):
     step: int
     seconds: float
     finished: bool
-    fingerprint: str
-    """Of the training data."""
+    fingerprint: Fingerprint
 
 
 def slot_names(dials: list[Dial], latent_dim: int) -> tuple[str, ...]:

@@ -63,7 +63,7 @@ def export_half(half: Half, example: Tensor, names: list[str], metadata: str, pa
 
 def export_onnx(trained: Trained, folder: Path) -> dict[Path, float]:
     """`trained` must be on the CPU."""
-    model = trained.model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    model = trained.model.to(memory_format=torch.contiguous_format)
 
     def encode(x: Tensor) -> tuple[Tensor, Tensor]:
         posterior = model.encode(x)

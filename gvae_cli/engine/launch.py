@@ -43,7 +43,7 @@ def resume(settings: Settings, out: Path | None, world: World) -> tuple[Trainer,
         header.config.backbone.name
     ):
         stored["backbone"]["name"] = settings["backbone"]["name"]
-    wanted = merged(stored, settings) | ({"guide": {}} if settings.get("guide") == {} else {})
+    wanted: Settings = merged(stored, settings) | ({"guide": {}} if settings.get("guide") == {} else {})
     plan = make_plan(wanted)
     before, after = (
         dict(flattened(header.config.shareable().plain())),

@@ -190,9 +190,10 @@ class Trainer:
             finished=self.spent() >= 1,
             fingerprint=self.fingerprint,
         )
-        checkpoint.write(run.resume, header, self.updater.state())
         checkpoint.write(
             run.checkpoint,
             header.model_copy(update={"kind": "checkpoint", "config": config.shareable()}),
             weights,
         )
+        # Last, so that a run is never marked finished ahead of its checkpoint.
+        checkpoint.write(run.resume, header, self.updater.state())

@@ -43,22 +43,30 @@ def as_matrix(weight: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
+    _step_supports_amp_scaling = True
+    """Under float16, GradScaler then sets `grad_scale` and `found_inf`, and never waits for the device."""
+
     def __init__(self, weights: Iterable[nn.Parameter], lr: Tensor, weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
         self.dtype = dtype
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        scale, overflow = getattr(self, "grad_scale", None), getattr(self, "found_inf", None)
         for group in self.param_groups:
+            lr = group["lr"] if overflow is None else group["lr"] * (overflow == 0)
             for weight in group["params"]:
                 if weight.grad is None:
                     continue
                 state = self.state[weight]
                 if not state:
                     state["momentum"] = torch.zeros_like(weight)
-                momentum = state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
-                ahead = as_matrix(weight.grad.lerp(momentum, group["momentum"]))
+                gradient = weight.grad if scale is None else weight.grad / scale
+                if overflow is not None:
+                    gradient = torch.where(overflow == 0, gradient, state["momentum"])
+                momentum = state["momentum"].lerp_(gradient, 1 - group["momentum"])
+                ahead = as_matrix(gradient.lerp(momentum, group["momentum"]))
                 update = orthogonalise(ahead.div_(ahead.norm() + 1e-12).to(self.dtype))
                 if group["weight_decay"]:
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                as_matrix(weight).addcmul_(update, group["lr"], value=-ADAM_SIZE * math.sqrt(max(update.shape)))
+                    weight.mul_(1 - lr * group["weight_decay"])
+                as_matrix(weight).addcmul_(update, lr, value=-ADAM_SIZE * math.sqrt(max(update.shape)))

@@ -26,6 +26,7 @@ READS_BACK = {
     "equal",
     "bincount",
     "is_nonzero",
+    "_linalg_check_errors",
 }
 StepFunction = Callable[..., Terms]
 
@@ -107,7 +108,11 @@ class Replay:
         """Capturing runs nothing, so the step is still to be taken afterwards."""
         graph = torch.cuda.CUDAGraph()
         try:
-            with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
+            # The outer context restores the stream even when a failed capture can't.
+            with (
+                torch.cuda.stream(self.stream),
+                torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"),
+            ):
                 self.terms = self.step(*self.inputs)
         except torch.OutOfMemoryError:
             raise

@@ -1,5 +1,6 @@
 """Reads data the way that a trained model needs it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from gvae_cli.core import UserError
@@ -22,35 +23,55 @@ def own_config(trained: Trained) -> DataConfig | None:
     return None
 
 
+def own_files(trained: Trained) -> list[str | None]:
+    own = own_config(trained)
+    return [own.source, own.labels] if own else []
+
+
 def data_for(
     trained: Trained, source: str | None = None, labels: Path | None = None, labelled: bool = True, **changes: object
 ) -> Dataset:
     """`source`, or else the model's own data, under the model's preprocessing.
 
-    The model's own data is split as it was for training, even when it has moved, so that held out stays so.
+    The model's own data is known by its contents, and is split as it was for training, so that held out stays so.
+    Other data that has no split is halved; its split `unseen` is all of it.
     Without `labelled`, no table is read, and only the split `all` is good.
     """
-    stored, own = trained.config.data, own_config(trained)
-    given = located(DataConfig(source=source or stored.source, labels=labels and str(labels)))
+    header, stored, own = trained.header, trained.config.data, own_config(trained)
     if source is None and own is None and stored.source not in NAMED:
         raise UserError(f"This model was trained on {Path(stored.source).name}. Say where that is with --data.")
-    if source is None or given.shareable().source == stored.source:
-        where = {
-            "source": own.source if own and source is None else given.source,
-            "labels": given.labels or (own and own.labels),
-        }
-        config = stored.model_copy(update=where)
-    else:
-        config = given.model_copy(
-            update=stored.model_dump(include={"split_seed", "hold_out_classes", "test_share", "holdout"})
+    given = located(DataConfig(source=source or (own or stored).source, labels=labels and str(labels)))
+    other = given.model_copy(update={"array": stored.array, "test_share": 0.5, "holdout": stored.holdout} | changes)
+    is_own = given.source == stored.source
+    if given.source not in NAMED:
+        bare = load_data(other.model_copy(update={"labels": None}), header.preprocess)
+        if not (is_own := bare.fingerprint().examples == header.fingerprint.examples) and not labelled:
+            return bare
+        if not is_own and own and own.source == given.source:
+            raise UserError(
+                f"{given.source} has changed since the model was trained, so its held-out images can't be told. "
+                "Restore it, or give --data a folder of new images only."
+            )
+
+    config = other
+    if is_own:
+        config = stored.model_copy(
+            update={"source": given.source, "labels": given.labels or (own and own.labels)} | changes
         )
     if not labelled:
         config = config.model_copy(
-            update={"labels": None, "group": None, "classes": () if config.labels else config.classes}
+            update={"labels": None, "group": None, "classes": () if stored.labels else config.classes}
         )
-    elif config.labels:
-        kinds = {each.name: each.kind for each in trained.header.data.attributes} if stored.labels else {}
-        config = config.model_copy(update={"attrs": config.attrs or tuple(kinds), "types": config.types or kinds})
-    elif stored.labels and config.group:
+    elif config.labels and stored.labels:
+        kinds = {each.name: each.kind for each in header.data.attributes}
+        config = config.model_copy(update={"attrs": tuple(kinds), "types": kinds})
+    elif stored.labels and not config.labels and (config.group or config.classes):
         raise UserError(f"This model's split depends on {Path(stored.labels).name}. Say where that is with --labels.")
-    return load_data(config.model_copy(update=changes), trained.header.preprocess)
+    data = load_data(config, header.preprocess)
+    if is_own and labelled and not changes and data.fingerprint().split != header.fingerprint.split:
+        raise UserError(
+            f"The files or groups of {given.source} were renamed since training, so its split is lost. Restore them."
+        )
+    return replace(
+        data, splits=data.splits | {"unseen": data.splits["test" if is_own or given.source in NAMED else "all"]}
+    )

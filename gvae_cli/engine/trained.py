@@ -1,5 +1,6 @@
 """A trained model, ready for inference in float32."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from gvae_cli.engine.checkpoint import Header, read_header
 from gvae_cli.engine.devices import seed_all
 from gvae_cli.engine.model import Model
 from gvae_cli.engine.update import below
+
+log = logging.getLogger(__name__)
 
 Values = Mapping[str, str | float | bool]
 """Dial or latent → the value to set it to."""
@@ -38,7 +41,9 @@ class Trained:
 
     @classmethod
     def open(cls, path: Path, device: torch.device) -> "Trained":
-        return cls(path, read_header(path), load_file(path), device)
+        if not (header := read_header(path)).finished:
+            log.info("%s is unfinished, at step %s. `gvae train --resume` continues its run.", path, f"{header.step:,}")
+        return cls(path, header, load_file(path), device)
 
     @property
     def columns(self) -> list[str]:
@@ -93,7 +98,7 @@ class Trained:
 
     def slots(self, name: str | int) -> tuple[int, ...]:
         """The slots, counted from 0, that `1`, `z1`, a dial's name, a slot's or a class's means."""
-        known = {
+        known: dict[str, tuple[int, ...]] = {
             each: (slot,)
             for dial in self.dials
             if len(dial.slots) > 1
@@ -101,7 +106,7 @@ class Trained:
             if not each.isdecimal()
         }
         known |= {each: (slot,) for slot, each in enumerate(self.names) if each}
-        known = {dial.name: dial.slots for dial in self.dials} | known
+        known |= {dial.name: dial.slots for dial in self.dials}
         if name not in known and (match := re.fullmatch(r"[zZ]?(-?\d+)", str(name))):
             if not 1 <= int(match[1]) <= len(self.names):
                 raise UserError(f"There is no latent {name}: they count from 1 to {len(self.names)}.")

@@ -1,5 +1,6 @@
 """One optimisation step: the model first, then each adversary."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -40,6 +41,7 @@ class Updater:
         if self.config.replay == "compile":
             self.run_model = torch.compile(self.run_model)
         options: dict[str, Any] = {"fused": True, "capturable": device.type == "cuda"}
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
         self.parameters = [p for p in model.parameters() if p.requires_grad]
         self.lr = torch.tensor(self.config.lr, device=device)
         matrices = hidden_matrices(model.backbone) if self.config.optimiser == "muon" else []

@@ -172,7 +172,8 @@ def score(codes: np.ndarray, factors: dict[str, np.ndarray], wanted: list[str], 
     table = np.stack([levels(values) for values in factors.values()], axis=1)
     varying = np.ptp(table[halves(len(table))[0]], axis=0) > 0
     names, table = [name for name, keep in zip(factors, varying, strict=True) if keep], table[:, varying]
-    scores, skipped = {}, {}
+    scores: Settings = {}
+    skipped = {}
     for name in wanted:
         if len(codes) < LEAST_IMAGES or not names:
             skipped[name] = f"it needs at least {LEAST_IMAGES} images, and a factor that varies among them"

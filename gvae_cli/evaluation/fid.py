@@ -1,6 +1,8 @@
 """FID and KID of folders, of samples, and of interpolations between two classes (Table 4)."""
 
 from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from torch_fidelity.metric_kid import kid_features_to_metric
 
 from gvae_cli.core import Settings
 from gvae_cli.core.errors import UserError, choose
-from gvae_cli.data.config import Preprocess
+from gvae_cli.data.cache import Seen
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.pixels import prepare, read_image
 from gvae_cli.data.sources.folder import find_images
@@ -47,15 +49,16 @@ def compare(network: Features, real: Tensor, other: Tensor) -> Settings:
     return result
 
 
-def in_folder(folder: Path) -> Images:
-    names = find_images(folder)
+def in_folders(*folders: Path) -> list[Images]:
+    """Deep images are scaled by one range, measured over all the folders."""
+    files = [[folder / name for name in find_images(folder)] for folder in folders]
+    seen = reduce(Seen.plus, map(read_image, chain(*files)), Seen(colour=True))
 
-    def images() -> Iterator[Tensor]:
-        for name in names:
-            array = read_image(folder / name)
-            yield prepare(array, Preprocess(shape=(3, *array.shape[1:])))
+    def images(paths: list[Path]) -> Iterator[Tensor]:
+        for array in map(read_image, paths):
+            yield prepare(array, seen.preprocess((array.shape[1], array.shape[2])))
 
-    return images
+    return [partial(images, paths) for paths in files]
 
 
 def as_images(x: Tensor) -> Images:
@@ -72,7 +75,7 @@ def pair_rows(data: Dataset, pair: list[str], count: int) -> list[np.ndarray]:
     if not columns:
         raise UserError(f"'{data.name}' has no classes to pair. Leave out --pair.")
     column = next((each for each in columns if set(pair) <= set(each.classes)), columns[0])
-    rows = data.pick("test", len(data.store))
+    rows = data.pick("unseen", len(data.store))
     sides = [rows[column.values[rows] == column.classes.index(choose("class", name, column.classes))] for name in pair]
     if not (each := min(count // 2, *map(len, sides))):
         raise UserError(f"'{data.name}' has no held-out images of one of {' and '.join(pair)}.")
@@ -95,6 +98,6 @@ def model_sides(trained: Trained, data: Dataset, pair: list[str], count: int, se
         sides = pair_rows(data, pair, count)
         rows, made = np.concatenate(sides), interpolations(trained, data, sides, seed)
     else:
-        rows = data.pick("test", count)
+        rows = data.pick("unseen", count)
         made = trained.sample(len(rows), {}, None, seed)
     return as_images(data.examples(rows)), as_images(made)

@@ -79,7 +79,7 @@ class Judge:
         labelled = rows[np.any([~np.isnan(data.columns[each.name].values[rows]) for each in self.learned], axis=0)]
         sampler, dtype = Shuffled(labelled, BATCH, 0), pick_precision("auto", self.device)
         steps = min(STEPS, max(150, math.ceil(MOST_EPOCHS * len(labelled) / BATCH)))
-        self.network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last).train()
         optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
         for step in range(steps):

@@ -1,6 +1,6 @@
 """An evaluation's results as tables and plain sentences, for the terminal and the report alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gvae_cli.core import Settings
@@ -13,7 +13,7 @@ CLEAN, LEAKY = 0.1, 0.3
 class Table:
     title: str
     header: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def agreement(scores: Settings) -> str:
@@ -25,9 +25,7 @@ def agreement(scores: Settings) -> str:
 def held_out_table(figures: Settings) -> Table:
     rows = []
     if "neg_elbo" in figures:
-        parts = (
-            f"reconstruction {figures['reconstruction']:.2f}, KL {figures['neg_elbo'] - figures['reconstruction']:.2f}"
-        )
+        parts = f"of which KL {figures['kl']:.2f}"
         rows.append(("-ELBO", f"{figures['neg_elbo']:.2f} nats an image ({parts})"))
     if figures["images"]:
         rows.append(("Squared error", f"{figures['squared_error']:.4f} a value, decoding the means"))
@@ -48,7 +46,7 @@ def leakage_table(name: str, leak: Settings) -> Table:
         for key, label in sources.items()
         if key in leak
     ]
-    rows.append(("chance", *[format(leak["chance"], form)] * 2))
+    rows.append(("chance", format(leak["chance"], form), format(leak["chance"], form)))
     title = f"Leakage of {name} ({leak['measure']} of fresh probes, {leak['images']:,} images, 3-fold)"
     return Table(title, ("Read from", "Linear", "Boosted trees"), rows)
 
@@ -62,7 +60,7 @@ def tables(result: Settings) -> Iterator[Table]:
     if probes := result.get("probes"):
         rows = [(part, f"{each['linear']:.2%}", f"{each['nonlinear']:.2%}") for part, each in probes["errors"].items()]
         title = f"Error in classifying {probes['attribute']} (fitted on {probes['train_images']:,} training images)"
-        yield Table(title, ("Latents", "Logistic regression", "RBF SVM"), list(rows))
+        yield Table(title, ("Latents", "Logistic regression", "RBF SVM"), rows)
     if audit := result.get("audit"):
         yield from (leakage_table(name, dial["leakage"]) for name, dial in audit["dials"].items() if "leakage" in dial)
         if audit["judge"]:
@@ -70,7 +68,7 @@ def tables(result: Settings) -> Iterator[Table]:
                 (name, each["method"], agreement(each["real"]), agreement(each["reconstructed"]))
                 for name, each in audit["judge"].items()
             ]
-            yield Table("The judge, on held-out images", ("Attribute", "Judge", "Real", "Reconstructed"), list(judges))
+            yield Table("The judge, on held-out images", ("Attribute", "Judge", "Real", "Reconstructed"), judges)
     if result["skipped"]:
         yield Table("Not measured", ("", ""), list(result["skipped"].items()))
 

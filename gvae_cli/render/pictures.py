@@ -130,7 +130,7 @@ def save_each(images: Tensor, preprocess: Preprocess, paths: Sequence[Path]) -> 
     """Each image at its own size, in the format that its name asks for."""
     for x, path in zip(images, paths, strict=True):
         with atomic(path) as temporary:
-            to_image(x, preprocess).save(temporary, **({"quality": 95} if path.suffix.lower() in LOSSY else {}))
+            to_image(x, preprocess).save(temporary, None, **({"quality": 95} if path.suffix.lower() in LOSSY else {}))
 
 
 def require_new(paths: Sequence[Path]) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor
 from gvae_cli.engine.trained import Trained
 from gvae_cli.render.pictures import Panel
 
-MOST_SLOTS = 12
+MOST_SLOTS, CANDIDATES = 12, 24
 
 
 def shown_by_default(trained: Trained) -> list[int]:
@@ -18,8 +18,19 @@ def shown_by_default(trained: Trained) -> list[int]:
 
 
 def starting_points(trained: Trained, count: int, seed: int) -> Tensor:
-    """Draws from near the middle of the prior, since a checkpoint holds no image to start from."""
-    return trained.prior(count, seed, spread=0.8)
+    """[count, D] latents of clear images, since a checkpoint holds no real one to start from.
+
+    The prior has holes that decode to nothing. So each row draws several latents of one class, keeps those that the
+    encoder recognises again, and takes the one with the most contrast.
+    """
+    z = trained.prior(count * CANDIDATES, seed, spread=0.8).unflatten(0, (CANDIDATES, count)).transpose(0, 1)
+    guided = [slot for dial in trained.dials if dial.kind != "embedding" for slot in dial.slots]
+    z[:, :, guided] = z[:, :1, guided]
+    images = trained.decode(z.flatten(0, 1))
+    again = trained.encode(images).mean.unflatten(0, z.shape[:2])
+    recognised = (again - z).square().sum(2).argsort(1)[:, : CANDIDATES // 4]
+    contrast = images.flatten(1).std(1).view(z.shape[:2]).gather(1, recognised)
+    return z[torch.arange(count), recognised.gather(1, contrast.argmax(1, keepdim=True))[:, 0]]
 
 
 def sweep(trained: Trained, start: Tensor, slot: int, steps: int, span: float) -> Panel:

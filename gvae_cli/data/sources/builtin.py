@@ -46,5 +46,7 @@ def reading(path: Path, what: str) -> Iterator[None]:
     """Name the file when its contents turn out to be wrong."""
     try:
         yield
+    except NotImplementedError as error:
+        raise UserError(f"{path} is compressed in a way that Python cannot read. Unpack it first.") from error
     except (OSError, EOFError, ValueError, KeyError, TarError, BadZipFile, ZlibError) as error:
         raise UserError(f"{path} is damaged, or is not {what} ({error}). Replace it.") from error

@@ -14,7 +14,9 @@ from gvae_cli.data.pixels import SUFFIXES, read_image
 
 SPLITS = {
     "train": "train",
+    "training": "train",
     "test": "test",
+    "testing": "test",
     "val": "validation",
     "valid": "validation",
     "validation": "validation",
@@ -71,6 +73,10 @@ def from_images(name: str, images: Images, config: DataConfig, like: Preprocess 
         if "test" not in splits:
             splits["test"] = splits.pop("validation")
         common += 1
+    elif "test" in sides and sum(len(parts) > common + 1 for parts in folders) > len(folders) / 2:
+        raise UserError(
+            f"{name} has a test folder, but no train folder beside it. Name the training images' folder train."
+        )
     column = Column.of_names(["/".join(parts[common:]) or None for parts in folders])
     columns = {"class": column} if column.classes else {}
     pixels, preprocess = decode_all(images, config.image_size, like)

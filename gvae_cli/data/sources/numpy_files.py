@@ -50,7 +50,7 @@ def read(config: DataConfig, like: Preprocess | None) -> Dataset:
         return dsprites.read_file(path, path.name, config, like)
     found = load_arrays(path)
     usable = [name for name, array in found.items() if array.ndim > 1 and array.size and array.dtype.kind in "biuf"]
-    if config.array:
+    if config.array and (like is None or config.array in usable):
         usable = [choose("array", config.array, usable)]
     if len(usable) != 1:
         problem = (
@@ -69,9 +69,11 @@ def read(config: DataConfig, like: Preprocess | None) -> Dataset:
         name: each for name, each in found.items() if each.shape == array.shape[:1] and each.dtype.kind in "biufUS"
     }
     columns = {name: as_column(each, config.types.get(name)) for name, each in labels.items()}
-    return Dataset(
-        path.name, ArrayStore(examples), preprocess, columns, tuple(name for name in columns if name != config.group)
-    )
+    ids = labels["id"].astype(str).tolist() if "id" in labels and len(set(labels["id"])) == len(array) else None
+    # A checkpoint records its attributes' classes, which must never be a list of files or of people.
+    usual = (name for name, column in columns.items() if name not in ("id", config.group) and not column.is_names)
+    attrs = tuple(name for name in config.attrs if name in columns) or tuple(usual)
+    return Dataset(path.name, ArrayStore(examples), preprocess, columns, attrs, ids)
 
 
 def measured(array: np.ndarray, config: DataConfig, path: Path) -> Preprocess:

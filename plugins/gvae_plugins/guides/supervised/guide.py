@@ -55,10 +55,10 @@ class Supervised(Guide):
         start = layout.start
         for attribute in data.attributes:
             if is_embedded(attribute, data):
-                target = Target(attribute, config.balance and not sets, data.turns if sets else 1)
+                target = Target(attribute, data, config.balance and not sets, data.turns if sets else 1)
                 self.exciters.append(EmbeddingExcitation(config, target, start))
             else:
-                target = Target(attribute, config.balance)
+                target = Target(attribute, data, config.balance)
                 self.exciters.append(SlotExcitation(config, target, start))
             slots = self.exciters[-1].slots
             start = slots.stop
@@ -105,7 +105,7 @@ class Supervised(Guide):
                 "Put the images in a folder for each class, pass --labels, or use --guide unsupervised."
             )
         return sum(
-            config.embedding_dim if is_embedded(attribute, data) else Target(attribute, config.balance).outputs
+            config.embedding_dim if is_embedded(attribute, data) else Target(attribute, data, config.balance).outputs
             for attribute in data.attributes
         )
 

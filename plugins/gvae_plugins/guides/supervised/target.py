@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gvae_cli.core import Attribute, Batch
+from gvae_cli.core import Attribute, Batch, DataSpec
 
 
 class Target(nn.Module):
@@ -16,9 +16,10 @@ class Target(nn.Module):
     class_weights: Tensor
     share: Tensor
 
-    def __init__(self, attribute: Attribute, balance: bool, turns: int = 0) -> None:
+    def __init__(self, attribute: Attribute, data: DataSpec, balance: bool, turns: int = 0) -> None:
         super().__init__()
         self.attribute = attribute
+        self.labelled = attribute.labelled / data.size or 1
         self.continuous = attribute.kind == "continuous"
         self.binary = attribute.kind == "binary" and not turns
         self.turns = max(turns, 1)
@@ -33,7 +34,8 @@ class Target(nn.Module):
         """Class indices or standardised values, [S], and weights that average over the labelled sets, [S]."""
         label = batch.labels[self.attribute.name]
         known = ~label.isnan()
-        weight = known / known.sum().clamp(min=1)
+        # By the expected count, not the batch's own, so that shards of a batch add up to the whole.
+        weight = known / (self.labelled * len(label))
         if self.continuous:
             return ((label - self.attribute.mean) / self.attribute.std).nan_to_num(), weight
         index = label.nan_to_num().long()
