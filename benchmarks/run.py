@@ -61,6 +61,12 @@ def side_by_side(steps: dict[str, Step], device: torch.device, rounds: int) -> d
     return {name: statistics.median(each[5:]) for name, each in times.items()}
 
 
+def operations(step: Step) -> int:
+    with FlopCounterMode(display=False) as counter:
+        step()
+    return counter.get_total_flops()
+
+
 def same_network(images: torch.Tensor, device: torch.device) -> None:
     ours, plain = trainer(device, {}, recipe="paper"), authors_step(images / 255, device)
     square = torch.randn(2048, 2048, device=device, dtype=ours.model.autocast)
@@ -71,12 +77,11 @@ def same_network(images: torch.Tensor, device: torch.device) -> None:
             for how in ("off", "compile")
         }
     seconds = side_by_side(steps | {"product": lambda: square @ square}, device, 40)
-    with FlopCounterMode(display=False) as counter:
-        plain()
+    eager = trainer(device, {"train.replay": "off"}, recipe="paper").take_step
     peak = 2 * 2048**3 / seconds.pop("product")
     print(f"The authors' network, batch 128 (a 2048² product runs at {peak / 1e9:,.0f} GFLOP/s in {square.dtype})")
     for name, each in seconds.items():
-        share = counter.get_total_flops() / each / peak
+        share = operations(plain if name == "plain loop" else eager) / each / peak
         print(f"  {name}: {128 / each:,.0f} images/s, {seconds['plain loop'] / each:.2f}x, {share:.0%} of that rate")
 
 

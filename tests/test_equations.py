@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from gvae_backbones.authors_networks import ComposedConvolutions
 from gvae_backbones.conv_vae import ConvConfig, ConvVae
 from gvae_cli.core import Attribute, Batch, DataSpec, Layout, Posterior, Step, pose_matrix, warp
 from gvae_plugins.guides import unsupervised
@@ -125,3 +126,10 @@ def test_eq7_and_eq8(form, expected):
     adversary.network = torch.nn.Identity()
     assert adversary(step)["adversary"].item() == approx(-math.log(3 / 4))
     assert guide.losses(step)["inhibition"].item() == approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_composed_convolutions_equal_one_after_the_other(channels):
+    torch.manual_seed(0)
+    first, second, x = torch.nn.Conv2d(channels, 4, 6, 2), torch.nn.Conv2d(4, 5, 5), torch.rand(2, channels, 28, 28)
+    assert torch.allclose(ComposedConvolutions(first, second)(x), second(first(x)), atol=1e-5)

@@ -121,7 +121,7 @@ def test_a_minus_beside_plus_signs_is_a_class():
 
 def test_ids_of_an_array_that_count_from_one_are_refused():
     np.save("x.npy", np.eye(3))
-    assert found(load("id,age\n2,2.5\n0,0.5\n", source="x.npy")) == {"age": [0.5, None, 2.5]}
+    assert found(load("id,age\n2,2.5\n0,0.5\n", source="x.npy")) == {"age": ["0.5", None, "2.5"]}
     with pytest.raises(UserError, match="from 0"):
         load("id,age\n3,2.5\n1,0.5\n2,1.5\n", source="x.npy")
 

@@ -7,10 +7,9 @@ from typing import Literal
 from pydantic import PositiveInt
 from torch import nn
 
+from gvae_backbones.authors_networks import paper_networks_28, paper_networks_64
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
-from gvae_cli.core.layers import Bias, Grid, Trim, last_doubling
-
-Networks = tuple[nn.Module, nn.Module]
+from gvae_cli.core.layers import Grid, Trim, last_doubling
 
 
 class SmallConfig(SimpleConfig):
@@ -91,34 +90,3 @@ def small_decoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Mo
     for wide, narrow in pairwise(reversed(widths)):
         decoder.extend([nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), nn.SiLU()])
     return decoder.append(last_doubling(widths[0], data.shape))
-
-
-def paper_networks_28(channels: int, latent_dim: int) -> Networks:
-    """The authors' MNIST networks."""
-    encoder = nn.Sequential(
-        nn.Conv2d(channels, 64, 6, 2),
-        *(nn.Conv2d(64, 128, 5), nn.ReLU(), nn.Conv2d(128, 256, 5), nn.ReLU()),
-        *(nn.Flatten(), GaussianHead(256 * 4 * 4, latent_dim, start_logvar=0)),
-    )
-    decoder = nn.Sequential(
-        *(nn.Linear(latent_dim, 256 * 4 * 4), nn.ReLU(), Grid(4, 4)),
-        *(nn.ConvTranspose2d(256, 128, 5, bias=False), Bias(128, 1, 1), nn.ReLU(inplace=True)),
-        *(nn.ConvTranspose2d(128, 64, 5, bias=False), Bias(64, 1, 1), nn.ReLU(inplace=True)),
-        # Their last layer, a transposed convolution of kernel 6 and stride 2, with its weights regrouped.
-        *(nn.Conv2d(64, 4 * channels, 3, padding=2, bias=False), nn.PixelShuffle(2), Bias(channels, 1, 1)),
-    )
-    return encoder, decoder
-
-
-def paper_networks_64(channels: int, latent_dim: int) -> Networks:
-    """The authors' CelebA networks."""
-    steps = list(pairwise([channels, 32, 32, 64, 64]))
-    encoder = nn.Sequential()
-    for narrow, wide in steps:
-        encoder.extend([nn.Conv2d(narrow, wide, 4, 2, 1), nn.ReLU()])
-    encoder.extend([nn.Conv2d(64, 256, 4), nn.ReLU(), nn.Flatten(), GaussianHead(256, latent_dim, 0)])
-    decoder = nn.Sequential(nn.Linear(latent_dim, 256), nn.ReLU(), Grid(1, 1))
-    decoder.append(nn.ConvTranspose2d(256, 64, 4))
-    for narrow, wide in reversed(steps):
-        decoder.extend([nn.ReLU(), nn.ConvTranspose2d(wide, narrow, 4, 2, 1)])
-    return encoder, decoder

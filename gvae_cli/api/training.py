@@ -19,6 +19,7 @@ from gvae_cli.engine.parallel import join_world
 from gvae_cli.engine.runs import Run
 from gvae_cli.engine.trained import Trained
 from gvae_cli.evaluation.heldout import held_out
+from gvae_cli.render import pictures, traversal
 
 
 class Watcher:
@@ -70,6 +71,8 @@ def train(
         figures = held_out(model.trained, trainer.plan.data)
         with atomic(run.folder / "heldout.json") as temporary:
             temporary.write_text(json.dumps(figures, indent=2))
-        model.traverse(out=(picture := run.folder / "traversal.png"))
+        start = traversal.real_starting_points(model.trained, trainer.plan.data)
+        panels = traversal.traversal(model.trained, start, traversal.shown_by_default(model.trained))
+        pictures.save(panels, model.preprocess, picture := run.folder / "traversal.png")
         watcher.finished(figures, picture)
     return model

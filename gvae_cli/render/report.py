@@ -20,10 +20,10 @@ def data_url(image: Image.Image) -> str:
 
 
 def write_report(path: Path, trained: Trained, data: Dataset, result: Settings) -> None:
-    start = trained.encode(data.chunks(data.pick("test", 3))).mean
+    start = traversal.real_starting_points(trained, data)
 
     def sweeps(slots: list[int]) -> str:
-        return data_url(pictures.draw(traversal.traversal(trained, start, slots, 9, 2.5), trained.header.preprocess))
+        return data_url(pictures.draw(traversal.traversal(trained, start, slots), trained.header.preprocess))
 
     audits, verdicts, dials = result.get("audit", {}).get("dials", {}), findings.verdicts(result), []
     for dial in trained.dials:

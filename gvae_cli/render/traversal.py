@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.engine.trained import Trained
 from gvae_cli.render.pictures import Panel
 
@@ -33,6 +34,10 @@ def starting_points(trained: Trained, count: int, seed: int) -> Tensor:
     return z[torch.arange(count), recognised.gather(1, contrast.argmax(1, keepdim=True))[:, 0]]
 
 
+def real_starting_points(trained: Trained, data: Dataset) -> Tensor:
+    return trained.encode(data.chunks(data.pick("test" if len(data.splits["test"]) else "train", 4))).mean
+
+
 def sweep(trained: Trained, start: Tensor, slot: int, steps: int, span: float) -> Panel:
     """A row for each starting point, [N, D], in which one latent runs from −span to +span."""
     values = torch.linspace(-span, span, steps)
@@ -44,7 +49,7 @@ def sweep(trained: Trained, start: Tensor, slot: int, steps: int, span: float) -
     return Panel(f"z{slot + 1} {trained.names[slot]}".strip(), images, captions)
 
 
-def traversal(trained: Trained, start: Tensor, slots: Sequence[int], steps: int, span: float) -> list[Panel]:
+def traversal(trained: Trained, start: Tensor, slots: Sequence[int], steps: int = 9, span: float = 2.5) -> list[Panel]:
     return [sweep(trained, start, slot, steps, span) for slot in slots]
 
 
