@@ -12,7 +12,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 demo: setup
-	$(BIN)/gvae train --image-size 32 --steps 3500
+	$(BIN)/gvae train --image-size 32 --steps 3000
 	$(BIN)/gvae traverse ckpt.safetensors --out runs/demo.gif
 
 test: setup

@@ -51,7 +51,7 @@ class ConvVae(SimpleBackbone):
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "fast":
-            return {}
+            return {"depth": 2, "hidden": 128} if data.has_sprites else {}
         squared_error = {"likelihood": "gaussian", "sigma": math.sqrt(0.5)}
         return {"network": "paper"} | (squared_error if data.shape[0] == 3 else {})
 
@@ -59,7 +59,10 @@ class ConvVae(SimpleBackbone):
     def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
             return {"train": {"epochs": 128, "lr": 1e-4, "weight_decay": 1e-5}}
-        return {"train": {"steps": 6000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}}
+        train = {"steps": 6000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}
+        # A small sprite's outline is worth few nats, so under Adam and the full KL it is drawn as a blob.
+        sprites = {"batch_size": 64, "optimiser": "muon", "lr": 6e-3, "regularisation": (0.01, 0.2)}
+        return {"train": train | (sprites if data.has_sprites else {})}
 
 
 def stages(config: SmallConfig, data: DataSpec) -> tuple[list[int], int, int]:

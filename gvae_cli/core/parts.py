@@ -55,6 +55,11 @@ class Objective(Part):
         super().__init__(config, data)
         self.latent_dim = latent_dim
 
+    @classmethod
+    def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
+        """An objective's own weights mean what they say, whatever a backbone would suggest."""
+        return {"train": {"regularisation": (1, 1)}}
+
     def draw(self, posterior: Posterior) -> Tensor:
         """The latents to decode: [S, D]."""
         return posterior.sample()

@@ -60,6 +60,11 @@ class DataSpec(Config):
         return len(self.shape) == 3
 
     @property
+    def has_sprites(self) -> bool:
+        """Whether objects move about a plain background."""
+        return self.position_spread > 0.12
+
+    @property
     def values(self) -> int:
         """The number of values in one example."""
         return math.prod(self.shape)

@@ -27,9 +27,6 @@ from gvae_cli.core import (
     warp,
 )
 
-WANDERING = 0.12
-"""From this spread of positions on, objects count as moving about the frame, as sprites do."""
-
 
 class Units(Config):
     """What one unit of each pose latent means: radians, log-scale, half-widths, shear."""
@@ -111,19 +108,20 @@ class DeformablePca(Guide):
         content = layout.total - len(config.deform)
         self.shape = (data.shape[0], *(math.ceil(side / config.shrink) for side in data.shape[1:]))
         self.basis = nn.Parameter(0.01 * torch.randn(content, math.prod(self.shape)))
-        self.mean = nn.Parameter(blob(self.shape, data.position_spread)) if config.template == "logistic" else None
+        self.mean = nn.Parameter(blob(self.shape, data.has_sprites)) if config.template == "logistic" else None
         units = [getattr(config.units, name) for name in config.deform]
         self.register_buffer("units", torch.tensor(units), persistent=False)
 
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         settings: Settings = {} if data.is_image else {"deform": ()}
-        if data.position_spread > WANDERING:
+        if data.has_sprites:
             shift = round(data.position_spread, 2)
             units = {"rotation": 0.8, "scale": 0.24, "x": shift, "y": shift}
             settings = {"deform": ("x", "y", "scale", "rotation"), "units": units}
             if recipe == "fast":
-                settings |= {"weight": 16, "reach": 0.75}
+                # No rotation: a symmetric sprite has no one angle, and the dial would stay dead.
+                settings |= {"deform": ("x", "y", "scale"), "weight": 2, "equivariance": 2, "reach": 0.75}
         if recipe == "fast" and data.is_image:
             settings["shrink"] = math.ceil(max(data.shape[1:]) / 40)
         if recipe == "paper":
@@ -206,9 +204,9 @@ class DeformablePca(Guide):
         return terms
 
 
-def blob(shape: tuple[int, ...], spread: float) -> Tensor:
+def blob(shape: tuple[int, ...], sprites: bool) -> Tensor:
     """The starting mean template, in logits. A centred blob gives the shifts a gradient from the start."""
-    if spread <= WANDERING:
+    if not sprites:
         return torch.full((math.prod(shape),), -2.0 if shape[0] == 1 else 0.0)
     down, across = (torch.linspace(-1, 1, side) for side in shape[1:])
     radius = torch.hypot(down[:, None], across)
