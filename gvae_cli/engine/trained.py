@@ -83,9 +83,11 @@ class Trained:
         return z
 
     def like(self, x: Tensor, count: int) -> Tensor:
-        """[count, D] draws from the posterior of the examples `x` taken as one set."""
+        """[count, D] latents for more examples like `x`, taken as one set."""
         posterior = self.backbone.pool(self.backbone.embed(x.to(self.device))[None])
-        drawn = Posterior(posterior.mean.expand(count, -1), posterior.logvar).sample()
+        drawn = posterior.mean.expand(count, -1)
+        if self.header.data.set_size == 1:  # A set's examples vary by their private latents, in one context.
+            drawn = Posterior(drawn, posterior.logvar).sample()
         return self.model.exported(Posterior(drawn, torch.zeros_like(drawn))).mean.cpu()
 
     def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
