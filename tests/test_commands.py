@@ -101,7 +101,7 @@ def test_list(gvae):
         ("--attrs clas", "Did you mean 'class'"),
         ("--opt train.warmpu=0", "Did you mean 'train.warmup'"),
         ("--opt guide.unsupervised.wieght=0", "Did you mean 'guide.unsupervised.weight'"),
-        ("--opt train=3", "table of settings"),
+        ("--opt data=3", "table of settings"),
         ("--opt lr", "key=value"),
         ("--lr -1", "train.lr"),
         ("--epochs 2", "Give one of them"),

@@ -78,12 +78,12 @@ def require_learn2learn() -> None:
 
 def draw_with_learn2learn(pool: Pool, ways: int, shots: int, count: int, seed: int) -> np.ndarray:
     """As in its Omniglot benchmark: as many queries as shots, and one quarter-turn for a whole task."""
-    from learn2learn.data import MetaDataset, TaskDataset, transforms
+    from learn2learn.data import MetaDataset, Taskset, transforms
 
     usable = np.concatenate(pool.groups(ways, shots, 0, 1))
     indices = MetaDataset(TensorDataset(torch.from_numpy(usable), torch.from_numpy(pool.labels[usable])))
     steps = [transforms.FusedNWaysKShots(indices, ways, 2 * shots), transforms.LoadData(indices)]
-    tasks = TaskDataset(indices, [*steps, transforms.ConsecutiveLabels(indices)])
+    tasks = Taskset(indices, [*steps, transforms.ConsecutiveLabels(indices)])
     state = random.getstate()
     random.seed(seed)  # learn2learn draws from Python's global generator.
     try:
