@@ -64,6 +64,8 @@ VARIANTS = {
     "padded title": "Study labels;;;\n" + SEMICOLONS,
     "upper case": CLEAN.upper(),
     "mixed case": CLEAN.replace("8,north", "8,North "),
+    "full width": CLEAN.replace("31.5", "３１．５").replace("8,north", "8,ｎｏｒｔｈ"),
+    "full stop": CLEAN.replace("8,north", "8,north."),
     "yes and no": CLEAN.replace("true", "Yes").replace("false", "no"),
     "signs": CLEAN.replace("true", "+1").replace("false", "-1"),
     "bits": CLEAN.replace("true", "1.0").replace("false", "0"),

@@ -43,7 +43,7 @@ class Augment(Config):
 
 
 class DataConfig(Config):
-    source: str = "shapes"
+    source: str = Field("shapes", min_length=1)
     array: str | None = None
     """Which array of an .npz holds the examples."""
     labels: str | None = None

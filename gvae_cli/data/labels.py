@@ -16,7 +16,7 @@ from gvae_cli.core.errors import UserError, choose, some
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Column, Dataset
 from gvae_cli.data.pixels import SUFFIXES
-from gvae_cli.data.tables import Table, read_table
+from gvae_cli.data.tables import PLAIN, Table, read_table
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ def interpret(table: Table, name: str, kind: str | None) -> Column:
     text, missing, numbers = table.cells[name], table.missing(name), table.numbers(name)
     words = text[~missing & numbers.isna()]
     tidy = text.where(numbers.isna(), numbers.map(lambda number: f"{number:z.15g}"))[~missing]
-    folded = tidy.map(lambda cell: " ".join(normal(cell).casefold().split()))
+    folded = tidy.map(lambda cell: " ".join(normal(cell).translate(PLAIN).casefold().split()).rstrip(".\0"))
     truths = set(folded) <= TRUTH.keys() and not {"0", "-1"} <= set(folded)
     if kind is None and not truths and numbers.count():
         codes = numbers.nunique() <= 2 or (numbers.nunique() <= MOST_CODES and (numbers.dropna() % 1 == 0).all())

@@ -17,6 +17,8 @@ from gvae_cli.data.sources.builtin import reading
 MAX_BYTES = 2**29
 DELIMITERS = ",;\t|"
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "?"}
+PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
+"""Full-width characters and the minus sign → what is on an ASCII keyboard."""
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?"
 
@@ -35,7 +37,7 @@ class Table:
 
     def numbers(self, name: str) -> pd.Series:
         """A column as floats, with NaN for whatever is not a number. The decimal mark is settled for the column."""
-        text = self.cells[name].str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
+        text = self.cells[name].str.translate(PLAIN).str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
         with_point, with_comma = parse(text, ".", ","), parse(text, ",", ".")
         if with_comma.count() != with_point.count():
             return with_comma if with_comma.count() > with_point.count() else with_point
