@@ -11,8 +11,9 @@ from pytest import approx
 from gvae_backbones.authors_networks import ComposedConvolutions
 from gvae_backbones.conv_vae import ConvConfig, ConvVae
 from gvae_cli.core import Attribute, Batch, DataSpec, Layout, Posterior, Step, pose_matrix, warp
-from gvae_plugins.guides import unsupervised
 from gvae_plugins.guides.supervised import Supervised
+from gvae_plugins.guides.unsupervised.copies import contrast_loss, moved
+from gvae_plugins.guides.unsupervised.equations import deformable_pca_loss, orthogonality_loss, unit_norm_loss
 
 T = torch.tensor
 
@@ -41,14 +42,14 @@ def dot(row, column, shape=(5, 5)):
 
 def test_eq3_fit_is_zero_only_at_the_right_pose():
     x, template = dot(2, 3), dot(2, 2)
-    assert unsupervised.deformable_pca_loss(x, template, {"x": T([0.4])}).item() == approx(0, abs=1e-9)
-    assert unsupervised.deformable_pca_loss(x, template, {}).item() == 2
+    assert deformable_pca_loss(x, template, {"x": T([0.4])}).item() == approx(0, abs=1e-9)
+    assert deformable_pca_loss(x, template, {}).item() == 2
 
 
 def test_eq3_basis_terms():
     basis = T([[1.0, 0.0], [3.0, 4.0]])
-    assert unsupervised.orthogonality_loss(basis) == 18
-    assert unsupervised.unit_norm_loss(basis) == 24**2
+    assert orthogonality_loss(basis) == 18
+    assert unit_norm_loss(basis) == 24**2
 
 
 def test_eq5_matrix():
@@ -78,7 +79,14 @@ def test_equivariance_target_is_the_product_of_the_warps(numbers):
         {name: T([value]) for name, value in zip(names, part, strict=True)} for part in (numbers[:4], numbers[4:])
     )
     square = torch.cat([pose_matrix(pose)[0], T([[0.0, 0.0, 1.0]])])
-    assert torch.allclose(pose_matrix(unsupervised.moved(pose, change))[0], pose_matrix(change)[0] @ square, atol=1e-4)
+    assert torch.allclose(pose_matrix(moved(pose, change))[0], pose_matrix(change)[0] @ square, atol=1e-4)
+
+
+def test_contrast_is_lowest_when_copies_match_and_gains_nothing_from_collapse():
+    content = torch.eye(2).repeat(2, 1)
+    assert contrast_loss(content, 2).item() == approx(math.log(1 + 2 * math.exp(-5)), abs=1e-6)
+    assert contrast_loss(content / 1000, 2).item() == approx(contrast_loss(content, 2).item(), abs=1e-6)
+    assert contrast_loss(torch.ones(4, 2), 2).item() == approx(math.log(3))
 
 
 def supervised(attribute, z, labels, **settings):

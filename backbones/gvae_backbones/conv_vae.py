@@ -4,8 +4,9 @@ import math
 from itertools import pairwise
 from typing import Literal
 
-from pydantic import PositiveInt
-from torch import nn
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor, nn
 
 from gvae_backbones.authors_networks import paper_networks_28, paper_networks_64
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
@@ -19,6 +20,8 @@ class SmallConfig(SimpleConfig):
     """Units in the small network's linear layers."""
     depth: PositiveInt = 1
     """Hidden linear layers on each side of the latents."""
+    waves: NonNegativeInt = 0
+    """The decoder also gets the sine and cosine of z, 2z, 4z and so on, this many of each."""
 
 
 class ConvConfig(SmallConfig):
@@ -51,7 +54,7 @@ class ConvVae(SimpleBackbone):
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "fast":
-            return {"depth": 2, "hidden": 128} if data.has_sprites else {}
+            return {"width": 32, "depth": 2, "hidden": 128, "waves": 3} if data.has_sprites else {}
         squared_error = {"likelihood": "gaussian", "sigma": math.sqrt(0.5)}
         return {"network": "paper"} | (squared_error if data.shape[0] == 3 else {})
 
@@ -61,8 +64,20 @@ class ConvVae(SimpleBackbone):
             return {"train": {"epochs": 128, "lr": 1e-4, "weight_decay": 1e-5}}
         train = {"steps": 6000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}
         # A small sprite's outline is worth few nats, so under Adam and the full KL it is drawn as a blob.
-        sprites = {"batch_size": 64, "optimiser": "muon", "lr": 6e-3, "regularisation": (0.01, 0.2)}
+        sprites = {"steps": 2400, "batch_size": 64, "optimiser": "muon", "lr": 6e-3, "regularisation": (0.01, 0.2)}
         return {"train": train | (sprites if data.has_sprites else {})}
+
+
+class Waves(nn.Module):
+    """Fourier features. Without them a small decoder is slow to learn what repeats, such as a square as it turns."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+
+    def forward(self, z: Tensor) -> Tensor:
+        waves = [wave(2**octave * z) for octave in range(self.count) for wave in (torch.sin, torch.cos)]
+        return torch.cat([z, *waves], dim=1) if waves else z
 
 
 def stages(config: SmallConfig, data: DataSpec) -> tuple[list[int], int, int]:
@@ -88,7 +103,7 @@ def small_encoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Mo
 
 def small_decoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Module:
     widths, rows, columns = stages(config, data)
-    decoder = nn.Sequential(*hidden_layers(config, latent_dim))
+    decoder = nn.Sequential(Waves(config.waves), *hidden_layers(config, latent_dim * (1 + 2 * config.waves)))
     decoder.extend([nn.Linear(config.hidden, widths[-1] * rows * columns), nn.SiLU(), Grid(rows, columns)])
     for wide, narrow in pairwise(reversed(widths)):
         decoder.extend([nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), nn.SiLU()])

@@ -32,7 +32,8 @@ class Guidance(nn.Module):
             for key, each in arrays.items()
             if attributes[key].classes
         }
-        spread = position_spread(examples[:500].cpu()) if examples.dim() == 4 else 0
+        sample = examples[torch.linspace(0, len(examples) - 1, min(len(examples), 500)).long()].cpu()
+        spread = position_spread(sample) if examples.dim() == 4 else 0
         data = DataSpec(
             shape=examples.shape[1:], size=len(examples), attributes=tuple(attributes.values()), position_spread=spread
         )
@@ -41,6 +42,7 @@ class Guidance(nn.Module):
         if (slots := guide.claim(config, data)) > latent_dim:
             raise UserError(f"The guide needs {slots} latents, but there are {latent_dim}.")
         self.guide: Guide = guide(config, data, Layout(0, slots, slots, latent_dim))
+        self.guide.start_from(sample)
         self.notes: dict[str, Tensor] = {}
         self.terms: dict[str, Tensor] = {}
         """The last call's loss, term by term."""
@@ -50,7 +52,7 @@ class Guidance(nn.Module):
         return self.guide.dials()
 
     def views(self, x: Tensor) -> Tensor:
-        """The batch to encode and reconstruct in place of `x`. Without it, there is no equivariance term."""
+        """The batch to encode and reconstruct in place of `x`. Without it, there is no equivariance or alignment."""
         batch = self.guide.views(Batch(x[:, None]))
         self.notes = batch.notes
         return batch.x[:, 0]
