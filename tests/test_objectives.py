@@ -59,3 +59,16 @@ def test_simple_objectives():
     assert objective("capacity", gamma=10, capacity=6, ramp=0.5).losses(step) == {"capacity": 10}
     assert objective("ae").losses(step) == {}
     assert torch.equal(objective("ae").draw(step.posterior), step.posterior.mean)
+
+
+def test_joint_vae_holds_each_kind_of_latent_at_its_own_capacity():
+    part = find("objective", "joint-vae")
+    joint = part(part.config_class(categories=3, gamma=10, capacity=5, ramp=1), DATA, 4)
+    step = step_of(torch.tensor([[2.0, 0.0, 30.0, 0.0]]), 0.0, progress=0.1)
+    assert joint.kl(step).item() == pytest.approx(2 + math.log(3))
+    assert {name: term.item() for name, term in joint.losses(step).items()} == pytest.approx(
+        {"capacity": 15, "category_capacity": 10 * (math.log(3) - 0.5)}
+    )
+    assert joint.losses(step_of(step.posterior.mean, 0.0))["category_capacity"].item() == pytest.approx(0, abs=1e-5)
+    assert joint.eval().draw(step.posterior)[0, 1:].tolist() == pytest.approx([0, 1, 0])
+    assert joint.decodable(torch.tensor([[0.7, -1.0, -1.0, 1.0]]))[0].tolist() == pytest.approx([0.7, 0, 0, 1])

@@ -13,6 +13,7 @@ CALLS = itertools.count()
 CASES = [
     ("conv-vae", ["unsupervised", "supervised"], "vae"),
     ("conv-vae", "none", "capacity"),
+    ("conv-vae", "supervised", "joint-vae"),
     ("mlp-vae", "supervised", "beta-tcvae"),
     ("ali-vae", "supervised", "factor-vae"),
     ("neural-statistician", "supervised", "vae"),
@@ -63,3 +64,11 @@ def test_running_out_of_memory_gets_a_message(gvae, blocks, monkeypatch):
 
     monkeypatch.setattr(Vae, "losses", exhausted)
     assert "--batch-size" in gvae("train", "--data", blocks, code=2).stderr
+
+
+@pytest.mark.parametrize(("latent_dim", "contrasted"), [(10, False), (32, True)])
+def test_contrast_starts_with_many_latents_and_can_be_replayed(blocks, latent_dim, contrasted):
+    options = {"guide.unsupervised": {"deform": "rotation", "contrast": 1, "alignment": 0}}
+    trainer = trainer_for(blocks, "unsupervised", options, latent_dim=latent_dim, batch_size=8)
+    assert ("contrast" in trainer.take_step()) == contrasted
+    assert traced_obstacle(trainer) is None

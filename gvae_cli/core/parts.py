@@ -64,10 +64,30 @@ class Objective(Part):
         """The latents to decode: [S, D]."""
         return posterior.sample()
 
+    def decodable(self, z: Tensor) -> Tensor:
+        """Posterior means, or users' latents, in the form that `draw` gives."""
+        return z
+
+    def kl(self, step: Step) -> Tensor:
+        """The divergence from the prior, unweighted, for the reported ELBO."""
+        return step.kl()
+
+    @classmethod
+    def claim(cls, config: Any, data: DataSpec) -> int:
+        """How many latents, at the end, the objective keeps from the guides."""
+        return 0
+
+    def dials(self) -> list[Dial]:
+        """The dials over those latents."""
+        return []
+
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a guide's latents lie. Guided slots come first; the latents from `free` on belong to no guide."""
+    """Where a guide's latents lie. Guided slots come first, and those from `free` on belong to no guide.
+
+    Any past `total` are the objective's, and guides leave them alone.
+    """
 
     start: int
     stop: int
@@ -78,10 +98,13 @@ class Layout:
         return z[..., self.start : self.stop]
 
     def others(self, z: Tensor) -> Tensor:
-        return torch.cat([z[..., : self.start], z[..., self.stop :]], dim=-1)
+        return torch.cat([z[..., : self.start], z[..., self.stop : self.total]], dim=-1)
 
     def unguided(self, z: Tensor) -> Tensor:
-        return z[..., self.free :]
+        return z[..., self.free : self.total]
+
+    def with_unguided(self, z: Tensor, unguided: Tensor) -> Tensor:
+        return torch.cat([z[..., : self.free], unguided, z[..., self.total :]], dim=-1)
 
 
 class Guide(Part):
@@ -110,6 +133,10 @@ class Guide(Part):
     def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
         """The latents, [N, D], as the decoder is to see them. `batch` is given only in training."""
         return z
+
+    def sketch(self, z: Tensor) -> Tensor | None:
+        """[N, D] → what the guide's own decoder draws, if it has one: [N, C, h, w]."""
+        return None
 
     def finish(self, encode: Callable[[], Posterior], steps: int) -> None:
         """Any fitting that waits until `steps` of training are over. `encode` gives shuffled training examples."""

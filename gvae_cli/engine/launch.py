@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from safetensors.torch import load_file
-
 from gvae_cli.core import Settings, UserError
 from gvae_cli.engine.backbones import shareable_name
 from gvae_cli.engine.checkpoint import Header, read_header
@@ -58,6 +56,5 @@ def resume(settings: Settings, out: Path | None, world: World) -> tuple[Trainer,
     trainer = Trainer(plan, world)
     if trainer.fingerprint != header.fingerprint:
         raise UserError(f"The data has changed since {run.folder} was started. Restore it, or start a new run.")
-    trainer.updater.restore(world.from_writer(lambda: load_file(run.resume)))
-    trainer.step, trainer.seconds = header.step, header.seconds
+    trainer.restore(run)
     return trainer, run

@@ -1,6 +1,5 @@
 """The training loop."""
 
-import math
 import signal
 import threading
 import time
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from gvae_cli.core import Posterior, Terms, UserError
@@ -86,7 +86,7 @@ class Trainer:
             self.batches, sampler_for(data, spec, sets, config.seed, config.data.neighbours), world.rank, world.size
         )
         self.images_per_step = sets * spec.set_size
-        self.steps = self.config.steps or math.ceil((self.config.epochs or 0) * spec.size / self.images_per_step)
+        self.steps = plan.steps
         self.update: StepFunction = lambda *fetched: self.updater(self.batches.training(*fetched))
         if wants_graph(self.config.replay, world, self.steps):
             self.update = Replay(self.update)
@@ -167,6 +167,15 @@ class Trainer:
             f"{what} is not finite at step {step:,}. The last good checkpoint is {run.checkpoint}. "
             "Start again with a lower --lr, or a lower weight on that term."
         )
+
+    def restore(self, run: Run) -> None:
+        """Go on from where the run was last saved, if it ever was."""
+        if self.world.from_writer(run.resume.is_file):
+            header, tensors = self.world.from_writer(
+                lambda: (checkpoint.read_header(run.resume), load_file(run.resume))
+            )
+            self.updater.restore(tensors)
+            self.step, self.seconds = header.step, header.seconds
 
     def save(self, run: Run) -> None:
         self.world.from_writer(lambda: self.write(run))

@@ -43,23 +43,36 @@ def claims(config: RunConfig, data: DataSpec) -> dict[str, int]:
     return {name: guide.claim(own, data) for name, (guide, own) in guides_of(config).items()}
 
 
+def objective_of(config: RunConfig) -> tuple[Any, Any]:
+    return configured(find("objective", config.objective.name), config.objective.settings, "objective")
+
+
+def reserved(config: RunConfig, data: DataSpec) -> int:
+    """How many slots the objective takes."""
+    objective, own = objective_of(config)
+    return objective.claim(own, data)
+
+
 class Model(nn.Module):
     def __init__(self, config: RunConfig, data: DataSpec) -> None:
         super().__init__()
         self.config, self.data = config, data
         self.autocast: torch.dtype | None = None
         """The lower precision that the backbone trains in, if any."""
-        size, slots = config.latent_dim, claims(config, data)
-        if (guided := sum(slots.values())) > size:
-            raise UserError(f"The guides need {guided} latents, but there are {size}. Raise --latent-dim.")
+        size, slots, kept = config.latent_dim, claims(config, data), reserved(config, data)
+        self.guided = sum(slots.values())
+        """How many latents, from the first on, are guided."""
+        if self.guided + kept > size:
+            who = f"The guides and {config.objective.name}" if kept else "The guides"
+            raise UserError(f"{who} need {self.guided + kept} latents, but there are {size}. Raise --latent-dim.")
 
         backbone, own = configured(backbone_class(config.backbone.name), config.backbone.settings, "backbone")
         self.backbone: Backbone = backbone(own, data, size)
-        objective, own = configured(find("objective", config.objective.name), config.objective.settings, "objective")
+        objective, own = objective_of(config)
         self.objective: Objective = objective(own, data, size)
         guides, start = {}, 0
         for name, (guide, own) in guides_of(config).items():
-            guides[name] = guide(own, data, Layout(start, start + slots[name], guided, size))
+            guides[name] = guide(own, data, Layout(start, start + slots[name], self.guided, size - kept))
             start += slots[name]
         self.guide = nn.ModuleDict(guides)
         self.guides: list[Guide] = list(guides.values())
@@ -76,7 +89,7 @@ class Model(nn.Module):
         return [module for module in self.modules() if isinstance(module, Adversary)]
 
     def dials(self) -> list[Dial]:
-        return [dial for guide in self.guides for dial in guide.dials()]
+        return [dial for guide in self.guides for dial in guide.dials()] + self.objective.dials()
 
     def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
         for guide in self.guides:
@@ -97,7 +110,7 @@ class Model(nn.Module):
         """The way back. With `draw`, the backbone's private latents are sampled too."""
         for guide in reversed(self.guides):
             z = guide.imported(z)
-        return (self.backbone.generate if draw else self.backbone.decode)(self.shown(z))
+        return (self.backbone.generate if draw else self.backbone.decode)(self.shown(self.objective.decodable(z)))
 
     def backbone_losses(self, step: Step) -> Terms:
         return dict(self.backbone.losses(replace(step, z=self.shown(step.z, step.batch if self.training else None))))

@@ -1,6 +1,7 @@
 """Completes a user's settings with the defaults of the recipe, the parts and the data."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import NAMED, describe, load_data
 from gvae_cli.engine.backbones import backbone_class, variant_of
 from gvae_cli.engine.config import BUDGETS, RunConfig
-from gvae_cli.engine.model import claims
+from gvae_cli.engine.model import claims, reserved
 from gvae_cli.engine.registry import find
 from gvae_cli.engine.settings import merged, section, validated
 
@@ -41,6 +42,12 @@ class Plan:
     data: Dataset
     spec: DataSpec
 
+    @property
+    def steps(self) -> int:
+        """0 for a budget in minutes."""
+        train = self.config.train
+        return train.steps or math.ceil((train.epochs or 0) * self.spec.size / (train.batch_size * self.spec.set_size))
+
 
 def located(data: DataConfig) -> DataConfig:
     """With absolute paths, so that the settings work from any folder."""
@@ -49,11 +56,15 @@ def located(data: DataConfig) -> DataConfig:
     return data.model_copy(update={key: str(path.resolve()) for key, path in paths.items() if path.exists()})
 
 
-def make_plan(settings: Settings) -> Plan:
-    """`settings` names its backbone, objective and guides; all else may be left out."""
-    recipe = settings.get("recipe", "fast")
-    if recipe not in RECIPES:
+def recipe_in(settings: Settings, default: Recipe) -> Recipe:
+    if (recipe := settings.get("recipe", default)) not in tuple(RECIPES):
         raise UserError(f"Unknown recipe '{recipe}'. Choose from: {', '.join(RECIPES)}.")
+    return recipe
+
+
+def make_plan(settings: Settings, load: Callable[[DataConfig], Dataset] = load_data) -> Plan:
+    """`settings` names its backbone, objective and guides; all else may be left out."""
+    recipe = recipe_in(settings, "fast")
     backbone_name, objective_name = (section(settings, kind)["name"] for kind in ("backbone", "objective"))
     backbone, objective = backbone_class(backbone_name), find("objective", objective_name)
     guides = {name: find("guide", name) for name in section(settings, "guide")}
@@ -64,11 +75,12 @@ def make_plan(settings: Settings) -> Plan:
             side = "x".join(map(str, backbone.image_size))
             raise UserError(f"{backbone_name} resizes every image to {side}. Leave out --image-size.")
         data_config = data_config.model_copy(update={"image_size": backbone.image_size})
-    data = load_data(data_config)
+    data = load(data_config)
     spec = describe(data, data_config)
 
     def completed(part: Any, given: Settings, where: str) -> Settings:
-        given = merged(part.defaults(recipe, spec), {key: value for key, value in given.items() if key != "name"})
+        own = {key: value for key, value in given.items() if key not in ("name", "recipe")}
+        given = merged(part.defaults(recipe_in(given, recipe), spec), own)
         return validated(part.config_class, given, where).model_dump(mode="json", exclude_none=True)
 
     backbone_settings = completed(backbone, section(settings, "backbone") | variant_of(backbone_name), "backbone")
@@ -91,7 +103,7 @@ def make_plan(settings: Settings) -> Plan:
     if "latent_dim" not in settings:
         slots = sum(claims(config, spec).values())
         latent_dim = max(slots, suggested.get("latent_dim", max(10, slots + FREE_LATENTS)))
-        config = config.model_copy(update={"latent_dim": latent_dim})
+        config = config.model_copy(update={"latent_dim": latent_dim + reserved(config, spec)})
     if config.train.steps and not any(budget in section(settings, "train") for budget in BUDGETS):
         enough = math.ceil(MOST_EPOCHS * spec.size * spec.turns / (config.train.batch_size * spec.set_size))
         steps = min(config.train.steps, max(enough, LEAST_STEPS))

@@ -46,12 +46,7 @@ class Run:
             require_vacant(out)
             out.mkdir(parents=True, exist_ok=True)
             return cls(out)
-        words = [
-            Path(config.data.source).stem,
-            config.backbone.name.rpartition(":")[2],
-            *(config.guide or ["unguided"]),
-        ]
-        name = re.sub(r"[^\w.-]+", "-", "-".join(words))
+        name = run_name(config)
         for number in itertools.count(1):
             with suppress(FileExistsError):
                 (folder := RUNS / (name if number == 1 else f"{name}-{number}")).mkdir(parents=True)
@@ -89,6 +84,11 @@ class Run:
         kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]
         with atomic(self.metrics) as temporary:
             temporary.write_text("".join(kept), encoding="utf-8")
+
+
+def run_name(config: RunConfig) -> str:
+    words = [Path(config.data.source).stem, config.backbone.name.rpartition(":")[2], *(config.guide or ["unguided"])]
+    return re.sub(r"[^\w.-]+", "-", "-".join(words))
 
 
 def require_vacant(out: Path) -> None:

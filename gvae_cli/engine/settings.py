@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -80,6 +80,7 @@ def validated(schema: type[ConfigT], settings: Any, section: str = "") -> Config
             owner: Any = schema
             for part in path[:-1]:
                 owner = owner.model_fields[part].annotation
+                owner = (get_args(owner) or [owner])[0]  # The config in a tuple of them, or in an optional one.
             prefix = key.removesuffix(path[-1])
             raise did_you_mean("setting", key, (prefix + name for name in owner.model_fields)) from error
         given = "" if isinstance(fault["input"], dict) else f" (given: {fault['input']})"

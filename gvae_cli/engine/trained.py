@@ -52,7 +52,7 @@ class Trained:
     @property
     def guided(self) -> int:
         """How many latents, from the first on, are guided."""
-        return sum(len(dial.slots) for dial in self.dials)
+        return self.model.guided
 
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:

@@ -18,14 +18,14 @@ ACTIVE_VARIANCE = 0.01
 def bound(trained: Trained, data: Dataset) -> Settings:
     """The negative ELBO (Eq. 1, one draw an image) and its parts, in nats an image, whatever the objective."""
     sums: dict[str, float] = defaultdict(float)
-    count, means = 0, []
+    count, means, objective = 0, [], trained.model.objective
     batches = Batches(data, trained.header.data, DataConfig(), trained.device, room=0)
     with trained.seeded(0):
         for batch in batches.held_out(data, MOST_IMAGES):
             posterior = trained.backbone.encode(batch.x)
-            step = Step(batch, posterior, posterior.sample(), torch.ones((), device=trained.device))
+            step = Step(batch, posterior, objective.draw(posterior), torch.ones((), device=trained.device))
             images = batch.x.flatten(0, 1)
-            for name, value in (trained.model.backbone_losses(step) | {"kl": step.kl()}).items():
+            for name, value in (trained.model.backbone_losses(step) | {"kl": objective.kl(step)}).items():
                 sums[name] += len(images) * float(value)
                 sums["neg_elbo"] += len(images) * float(value)
             rebuilt = trained.model.decode(trained.model.encode(images).mean)
@@ -36,7 +36,7 @@ def bound(trained: Trained, data: Dataset) -> Settings:
         return {"images": 0}
     active = int((torch.cat(means).var(0, correction=0) > ACTIVE_VARIANCE).sum())
     figures = {name: total / count for name, total in sums.items()}
-    if not trained.model.objective.variational:
+    if not objective.variational:
         figures = {"squared_error": figures["squared_error"]}
     return {"images": count} | figures | {"active_latents": active}
 

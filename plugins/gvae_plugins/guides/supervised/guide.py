@@ -133,16 +133,15 @@ class Supervised(Guide):
     def exported(self, posterior: Posterior) -> Posterior:
         if self.eraser is None:
             return posterior
-        mean, logvar, free = posterior.mean, posterior.logvar, self.layout.free
-        erased, stretch = self.eraser(mean[:, free:], self.condition(mean))
-        logvar = torch.cat([logvar[:, :free], self.eraser.used * (logvar[:, free:] + 2 * stretch)], dim=1)
-        return Posterior(torch.cat([mean[:, :free], erased], dim=1), logvar)
+        mean, logvar, layout = posterior.mean, posterior.logvar, self.layout
+        erased, stretch = self.eraser(layout.unguided(mean), self.condition(mean))
+        stretched = self.eraser.used * (layout.unguided(logvar) + 2 * stretch)
+        return Posterior(layout.with_unguided(mean, erased), layout.with_unguided(logvar, stretched))
 
     def imported(self, z: Tensor) -> Tensor:
         if self.eraser is None:
             return z
-        free = self.layout.free
-        return torch.cat([z[:, :free], self.eraser.inverse(z[:, free:], self.condition(z))], dim=1)
+        return self.layout.with_unguided(z, self.eraser.inverse(self.layout.unguided(z), self.condition(z)))
 
     def losses(self, step: Step) -> Terms:
         """The sum over attributes in Eq. 8, negated."""

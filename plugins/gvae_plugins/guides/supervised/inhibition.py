@@ -21,11 +21,11 @@ class Inhibitor(Adversary):
 
     def __init__(self, target: Target, slots: range, latent_dim: int, reverse: bool, hidden: int) -> None:
         super().__init__()
-        self.target, self.slots, self.reverse = target, slots, reverse
+        self.target, self.slots, self.latent_dim, self.reverse = target, slots, latent_dim, reverse
         self.network = classifier(latent_dim - len(slots), target.outputs, hidden)
 
     def predict(self, z: Tensor) -> Tensor:
-        return self.network(torch.cat([z[:, : self.slots.start], z[:, self.slots.stop :]], dim=1))
+        return self.network(torch.cat([z[:, : self.slots.start], z[:, self.slots.stop : self.latent_dim]], dim=1))
 
     def forward(self, step: Step) -> Terms:
         """Eq. 7, negated: the adversary's own loss."""
