@@ -8,8 +8,6 @@ from typer import Argument, Option
 from gvae_cli.commands.console import say
 from gvae_cli.commands.options import Checkpoint, Code, Device, check_out, words
 
-PARTS = ("all", "guided", "rest")
-
 
 def interpolate(
     checkpoint: Checkpoint,
@@ -32,7 +30,7 @@ def interpolate(
     check_out(out, (".png", ".gif"), [a, b])
     model = api.load(checkpoint, device, backbone)
     divided = 0 < model.trained.guided < len(model.names)
-    parts = [choose("part", name, PARTS) for name in words(part)] or PARTS[: 3 if divided else 1]
+    parts = [choose("part", name, traversal.PARTS) for name in words(part)] or traversal.PARTS[: 3 if divided else 1]
     if not divided and set(parts) != {"all"}:
         raise api.UserError("This model's latents are all guided or all unguided, so only --part all means anything.")
     panels = traversal.interpolation(model.trained, as_input([a, b], model.preprocess), parts, steps)

@@ -55,6 +55,9 @@ class Progress(Watcher):
         processes = f" x {trainer.world.size} processes" if trainer.world.size > 1 else ""
         resumed = f", resumed at step {trainer.step:,}" if trainer.step else ""
         self.say(f"Run: {run.folder}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}")
+        self.show()
+
+    def show(self) -> None:
         if err.is_terminal:
             self.live.start()
 

@@ -35,6 +35,17 @@ def judged_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
     return list(found.values())
 
 
+def response_curves(trained: Trained, judge: Judge, dial: Dial, count: int) -> Settings:
+    """Figure 6: the judge's mean belief in a slot's class as it runs from −3 to 3, with all else random."""
+    start, curves = trained.prior(count, seed=0), {"z": CURVE.tolist()}
+    for column, (slot, name) in enumerate(zip(dial.slots, dial.slot_names, strict=True), -len(dial.slots)):
+        curves[f"z{slot + 1} {name}"] = curve = []
+        for value in CURVE:
+            images = trained.decode(start.index_fill(1, torch.tensor(slot), value))
+            curve.append(float(judge.beliefs(images)[dial.name][:, column].mean()))
+    return curves
+
+
 class Audit:
     def __init__(self, trained: Trained, data: Dataset) -> None:
         self.trained = trained
@@ -88,18 +99,8 @@ class Audit:
             effect = {"flipped": float(np.mean(after[dial.name] == wanted))}
         else:
             effect = {"median_miss": float(np.median(np.abs(after[dial.name] - wanted)))}
-        return effect | {"side_effects": self.side_effects(dial, after), "curves": self.curves(dial)}
-
-    def curves(self, dial: Dial) -> Settings:
-        """Figure 6: the judge's mean belief in a slot's class as it runs from −3 to 3, with all else random."""
-        start = self.trained.prior(max(24, 192 // len(dial.slots)), seed=0)
-        curves = {"z": CURVE.tolist()}
-        for column, (slot, name) in enumerate(zip(dial.slots, dial.slot_names, strict=True), -len(dial.slots)):
-            curves[f"z{slot + 1} {name}"] = curve = []
-            for value in CURVE:
-                images = self.trained.decode(start.index_fill(1, torch.tensor(slot), value))
-                curve.append(float(self.judge.beliefs(images)[dial.name][:, column].mean()))
-        return curves
+        curves = response_curves(self.trained, self.judge, dial, max(24, 192 // len(dial.slots)))
+        return effect | {"side_effects": self.side_effects(dial, after), "curves": curves}
 
     def pose_dial(self, dial: Dial) -> Settings:
         """Compare turning the dial with really warping the image: 1 is the same, and 0 no better than no change."""

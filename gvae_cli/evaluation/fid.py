@@ -82,12 +82,11 @@ def pair_rows(data: Dataset, pair: list[str], count: int) -> list[np.ndarray]:
     return [side[:each] for side in sides]
 
 
-def interpolations(trained: Trained, data: Dataset, sides: list[np.ndarray], seed: int) -> Tensor:
-    """As many images as there are real ones: each at a uniformly random point between one mean of each class."""
+def between(sides: list[Tensor], seed: int) -> Tensor:
+    """Two classes' latents, [N, D] each → [2N, D], each at a uniformly random point between one of each class."""
     random = np.random.default_rng(seed)
-    a, b = (trained.encode(data.chunks(side)).mean for side in sides)
-    starts, ends = (z[random.permutation(2 * len(z)) % len(z)] for z in (a, b))
-    return trained.decode(starts.lerp(ends, torch.from_numpy(random.random((len(starts), 1), np.float32))))
+    starts, ends = (z[random.permutation(2 * len(z)) % len(z)] for z in sides)
+    return starts.lerp(ends, torch.from_numpy(random.random((len(starts), 1), np.float32)))
 
 
 def model_sides(trained: Trained, data: Dataset, pair: list[str], count: int, seed: int) -> tuple[Images, Images]:
@@ -96,7 +95,8 @@ def model_sides(trained: Trained, data: Dataset, pair: list[str], count: int, se
         raise UserError("FID compares images, and this model makes vectors.")
     if pair:
         sides = pair_rows(data, pair, count)
-        rows, made = np.concatenate(sides), interpolations(trained, data, sides, seed)
+        means = [trained.encode(data.chunks(side)).mean for side in sides]
+        rows, made = np.concatenate(sides), trained.decode(between(means, seed))
     else:
         rows = data.pick("unseen", count)
         made = trained.sample(len(rows), {}, None, seed)

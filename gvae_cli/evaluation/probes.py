@@ -1,13 +1,15 @@
 """Fresh classifiers on latents. None of them took part in training."""
 
+import warnings
+
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, r2_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 FOLDS = 3
 
@@ -16,8 +18,17 @@ def classification_errors(
     train: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray]
 ) -> dict[str, float]:
     """Tables 2 and 3: fit on (latents, labels) of training images, and score on held-out ones."""
-    probes = {"linear": LogisticRegression(max_iter=1000), "nonlinear": SVC(C=5)}
-    return {name: 1 - float(probe.fit(*train).score(*test)) for name, probe in probes.items()}
+    epochs = int(np.clip(1_000_000 // len(train[0]), 15, 500))
+    mlp = MLPClassifier(
+        (256,), alpha=0.03, batch_size=min(512, len(train[0])), learning_rate_init=3e-3, max_iter=epochs, random_state=0
+    )
+    probes = {"linear": LogisticRegression(max_iter=1000, tol=3e-4), "nonlinear": mlp}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")  # Its epochs are a budget.
+        return {
+            name: 1 - float(make_pipeline(StandardScaler(), probe).fit(*train).score(*test))
+            for name, probe in probes.items()
+        }
 
 
 def usable(labels: np.ndarray, continuous: bool) -> np.ndarray:

@@ -17,7 +17,7 @@ from gvae_cli.evaluation.probes import classification_errors
 log = logging.getLogger(__name__)
 
 METRICS = ("elbo", *disentanglement.METRICS, "probes", "audit")
-PROBE_IMAGES = 10_000
+PROBE_IMAGES, PROBE_TRAINING_IMAGES = 10_000, 60_000
 
 
 def wanted_metrics(names: Sequence[str], known: Sequence[str] = METRICS) -> list[str]:
@@ -67,14 +67,14 @@ class Suite:
         shares = disentanglement.information(codes, table)
         return {"latents": self.trained.columns, "factors": list(factors), "shares": shares.tolist()}
 
-    def probes(self) -> Settings | None:
+    def probes(self, wanted: Sequence[str] = ("all", "guided", "remaining")) -> Settings | None:
         data, guided = self.data, self.trained.guided
         name = data.class_name or next((name for name, each in data.columns.items() if each.classes), None)
         if name is None or len(data.columns[name].classes) > 100:
             self.skipped["probes"] = "they need an attribute with 2 to 100 classes; for more, use gvae fewshot"
             return None
         labels, train = data.columns[name].values, data.pick("train", len(data.store))
-        train = train[~np.isnan(labels[train])][:PROBE_IMAGES]
+        train = train[~np.isnan(labels[train])][:PROBE_TRAINING_IMAGES]
         test = np.flatnonzero(np.isin(labels[self.rows], labels[train]))[:PROBE_IMAGES]
         if not (len(test) and data.columns[name].varies(train)):
             self.skipped["probes"] = "no held-out image has a class that the training images have"
@@ -86,10 +86,11 @@ class Suite:
         errors = {
             part: classification_errors((fitted[:, own], labels[train]), (scored[:, own], labels[self.rows[test]]))
             for part, own in parts.items()
+            if part in wanted
         }
         about = {
             "linear": "logistic regression",
-            "nonlinear": "RBF SVM",
+            "nonlinear": "MLP",
             "train_images": len(train),
             "test_images": len(test),
         }

@@ -60,7 +60,7 @@ def tables(result: Settings) -> Iterator[Table]:
     if probes := result.get("probes"):
         rows = [(part, f"{each['linear']:.2%}", f"{each['nonlinear']:.2%}") for part, each in probes["errors"].items()]
         title = f"Error in classifying {probes['attribute']} (fitted on {probes['train_images']:,} training images)"
-        yield Table(title, ("Latents", "Logistic regression", "RBF SVM"), rows)
+        yield Table(title, ("Latents", "Logistic regression", "MLP"), rows)
     if audit := result.get("audit"):
         yield from (leakage_table(name, dial["leakage"]) for name, dial in audit["dials"].items() if "leakage" in dial)
         if audit["judge"]:

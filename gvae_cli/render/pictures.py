@@ -1,6 +1,6 @@
 """Labelled grids and animations, enlarged enough to read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,6 +27,10 @@ class Panel:
     images: Tensor | Sequence[Tensor]
     """Rows of [columns, *shape] in 0..1."""
     captions: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    """A name for each row."""
+    tile: int = SMALLEST_TILE
+    """Images are enlarged to at least this many pixels."""
 
 
 @cache
@@ -51,28 +55,28 @@ def to_image(x: Tensor, preprocess: Preprocess) -> Image.Image:
     return Image.fromarray(x.permute(1, 2, 0).squeeze(2).numpy())
 
 
-def tile(x: Tensor, preprocess: Preprocess) -> Image.Image:
+def tile(x: Tensor, preprocess: Preprocess, smallest: int = SMALLEST_TILE) -> Image.Image:
     image = to_image(x, preprocess)
-    zoom = -(-SMALLEST_TILE // max(image.size))
+    zoom = -(-smallest // max(image.size))
     return image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
 
 
 def draw_panel(panel: Panel, preprocess: Preprocess) -> Image.Image:
-    tiles = [[tile(x, preprocess) for x in row] for row in panel.images]
+    tiles = [[tile(x, preprocess, panel.tile) for x in row] for row in panel.images]
     width, height = (side + GAP for side in tiles[0][0].size)
     top = LINE * (bool(panel.title) + bool(panel.captions))
-    page = Image.new(
-        "RGB",
-        (max(width * len(tiles[0]), int(font().getlength(panel.title))), top + height * len(tiles)),
-        "white",
-    )
+    side = max((int(font().getlength(label)) + MARGIN for label in panel.labels), default=0)
+    size = (max(side + width * len(tiles[0]), int(font().getlength(panel.title))), top + height * len(tiles))
+    page = Image.new("RGB", size, "white")
     pen = ImageDraw.Draw(page)
     pen.text((0, 2), panel.title, "black", font())
     for column, caption in enumerate(panel.captions):
-        pen.text(((column + 0.5) * width, top - 4), caption, "#555", font(), anchor="ms")
+        pen.text((side + (column + 0.5) * width, top - 4), caption, "#555", font(), anchor="ms")
+    for row, label in enumerate(panel.labels):
+        pen.text((0, top + (row + 0.5) * height), label, "#555", font(), anchor="lm")
     for row, images in enumerate(tiles):
         for column, image in enumerate(images):
-            left, upper = column * width, top + row * height
+            left, upper = side + column * width, top + row * height
             pen.rectangle((left - 1, upper - 1, left + image.width, upper + image.height), "#ccc")
             page.paste(image, (left, upper))
     return page
@@ -89,6 +93,24 @@ def draw(panels: Sequence[Panel], preprocess: Preprocess) -> Image.Image:
     for each in drawn:
         page.paste(each, (MARGIN, top))
         top += each.height + MARGIN
+    return page
+
+
+def gallery(title: str, blocks: Mapping[str, Image.Image], across: int) -> Image.Image:
+    """Named pictures in a grid, under one title."""
+    width = max(max(block.width, int(font().getlength(name)) + 2 * MARGIN) for name, block in blocks.items())
+    named = list(blocks.items())
+    rows = [named[start : start + across] for start in range(0, len(named), across)]
+    heights = [LINE + max(block.height for _, block in row) for row in rows]
+    size = (max(width * len(rows[0]), int(font().getlength(title)) + 2 * MARGIN), 2 * LINE + sum(heights))
+    page, top = Image.new("RGB", size, "white"), 2 * LINE
+    pen = ImageDraw.Draw(page)
+    pen.text((MARGIN, MARGIN), title, "#555", font())
+    for row, height in zip(rows, heights, strict=True):
+        for column, (name, block) in enumerate(row):
+            pen.text((column * width + MARGIN, top + 2), name, "black", font())
+            page.paste(block, (column * width, top + LINE))
+        top += height
     return page
 
 

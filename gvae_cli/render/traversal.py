@@ -1,15 +1,17 @@
 """Sweeps of latents, as panels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
+from gvae_cli.core import Dial
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.engine.trained import Trained
 from gvae_cli.render.pictures import Panel
 
 MOST_SLOTS, CANDIDATES = 12, 24
+PARTS = ("all", "guided", "rest")
 
 
 def shown_by_default(trained: Trained) -> list[int]:
@@ -53,11 +55,22 @@ def traversal(trained: Trained, start: Tensor, slots: Sequence[int], steps: int 
     return [sweep(trained, start, slot, steps, span) for slot in slots]
 
 
-def interpolation(trained: Trained, ends: Tensor, parts: Sequence[str], steps: int) -> list[Panel]:
-    """Figure 7: from the first of two images, [2, *shape], towards the second, moving only a part of the latents."""
-    a, b = trained.encode(ends).mean
-    shares, guided = torch.linspace(0, 1, steps), torch.arange(len(a)) < trained.guided
-    moved = {"all": torch.ones_like(guided), "guided": guided, "rest": ~guided}
+def each_class(trained: Trained, start: Tensor, dial: Dial) -> Panel:
+    """A row for each starting point, [N, D], with a column for each of a dial's classes."""
+    columns = [trained.decode(trained.set(start, {dial.name: name})) for name in dial.classes]
+    return Panel(dial.name, torch.stack(columns, dim=1), dial.classes)
+
+
+def ways_between(
+    decode: Callable[[Tensor], Tensor], z: Tensor, ends: Tensor, guided: int, parts: Sequence[str], steps: int
+) -> list[Panel]:
+    """Figure 7: from the first of two images, with latents `z`, towards the second, moving a part of the latents."""
+    shares, first = torch.linspace(0, 1, steps), torch.arange(z.shape[1]) < guided
+    moved = dict(zip(PARTS, (torch.ones_like(first), first, ~first), strict=True))
     captions = ["A", *(f"{share:.0%}" for share in shares.tolist()), "B"]
-    rows = {part: trained.decode(a.lerp(b, shares[:, None] * moved[part])) for part in parts}
+    rows = {part: decode(z[0].lerp(z[1], shares[:, None] * moved[part])) for part in parts}
     return [Panel(f"{part} latents", [torch.cat([ends[:1], row, ends[1:]])], captions) for part, row in rows.items()]
+
+
+def interpolation(trained: Trained, ends: Tensor, parts: Sequence[str], steps: int) -> list[Panel]:
+    return ways_between(trained.decode, trained.encode(ends).mean, ends, trained.guided, parts, steps)

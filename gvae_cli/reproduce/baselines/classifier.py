@@ -1,0 +1,44 @@
+"""The baseline classifier of Vinyals et al. (2016): learn the training classes, then match by the last features."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gvae_cli.core import Batch, Terms
+from gvae_cli.engine.plan import Plan
+from gvae_cli.engine.update import rate
+from gvae_cli.evaluation.fewshot import Pixels
+from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig, class_attribute
+
+
+class Classifier(Pixels, Baseline):
+    """Four blocks of convolution and pooling. A query goes to the nearest mean of unit-length features."""
+
+    def __init__(self, config: BaselineConfig, plan: Plan) -> None:
+        super().__init__(config, plan)
+        self.attribute, self.schedule = class_attribute(plan), plan.config.train
+        channels, width = plan.spec.shape[0], round(64 * config.width)
+        self.features = nn.Sequential()
+        for inputs in (channels, width, width, width):
+            convolution = nn.Conv2d(inputs, width, 3, padding=1, bias=False)
+            self.features.extend([convolution, nn.BatchNorm2d(width), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()])
+        self.features.append(nn.Flatten())
+        size = width * math.prod(math.ceil(side / 16) for side in plan.spec.shape[1:])
+        self.head = nn.Linear(size, len(self.attribute.classes) * plan.spec.turns)
+        self.optimisers = [torch.optim.Adam(self.parameters(), self.schedule.lr)]
+
+    def update(self, batch: Batch, progress: float) -> Terms:
+        (optimiser,) = self.optimisers
+        label = batch.labels[self.attribute.name].long() + len(self.attribute.classes) * batch.notes.get("turn", 0)
+        logits = self.head(self.features(batch.x.flatten(0, 1)))
+        loss = F.cross_entropy(logits, label.repeat_interleave(batch.x.shape[1]))
+        optimiser.param_groups[0]["lr"] = rate(self.schedule, progress)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return {"classification": loss.detach()}
+
+    def embed(self, x: Tensor) -> Tensor:
+        return F.normalize(self.features(x))

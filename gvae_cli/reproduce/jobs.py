@@ -1,0 +1,136 @@
+"""One run of an experiment: where it is kept, how far it has come, and its measurements."""
+
+import hashlib
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from gvae_cli.core import Settings, UserError
+from gvae_cli.core.errors import choose
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.files import atomic
+from gvae_cli.engine.checkpoint import read_header
+from gvae_cli.engine.config import Choice
+from gvae_cli.engine.loop import Report, Trainer
+from gvae_cli.engine.parallel import World
+from gvae_cli.engine.plan import Plan, make_plan
+from gvae_cli.engine.runs import Run, run_name
+from gvae_cli.engine.settings import validated
+from gvae_cli.engine.trained import Trained
+from gvae_cli.reproduce.baselines import BASELINES
+from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig
+from gvae_cli.reproduce.baselines.loop import BaselineTrainer
+
+Subject = Trained | Baseline
+
+
+def digest(*what: object) -> str:
+    return hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()[:12]
+
+
+class Job(ABC):
+    """Its folder is named by a hash of all that decides the result, so experiments share the runs that they can."""
+
+    def __init__(self, plan: Plan, name: str, own: Settings, out: Path, device: torch.device) -> None:
+        if not plan.steps:
+            raise UserError("The rows of an experiment get equal steps or epochs, never a budget in minutes.")
+        self.plan, self.device, self.steps = plan, device, plan.steps
+        settings = plan.config.shareable().plain()
+        key = digest(version("gvae"), settings, list(settings["guide"]), own, plan.data.fingerprint().model_dump())
+        self.run = Run(out / "runs" / f"{name}-{key}")
+
+    @abstractmethod
+    def trainer(self) -> Trainer | BaselineTrainer:
+        """At its first step."""
+
+    @abstractmethod
+    def progress(self) -> tuple[int, float]:
+        """The steps that are left, and the seconds that were spent."""
+
+    @abstractmethod
+    def subject(self) -> Subject:
+        """The finished model."""
+
+    def seconds_a_step(self) -> float:
+        """Times a few steps of a model that is then thrown away. A GPU needs some to record its graph first."""
+        trainer, times = self.trainer(), []
+        for _ in range(3 if self.device.type == "cpu" else 8):
+            started = time.perf_counter()
+            torch.stack(list(trainer.take_step().values())).cpu()
+            times.append(time.perf_counter() - started)
+        return min(times)
+
+    def train(self, on_report: Callable[[Report], None]) -> None:
+        self.run.folder.mkdir(parents=True, exist_ok=True)
+        with self.run.locked():
+            trainer = self.trainer()
+            trainer.restore(self.run)
+            self.run.rewind(trainer.step)
+            if isinstance(trainer, Trainer):
+                self.run.write_config(self.plan.config)
+            trainer.fit(self.run, on_report)
+
+    def measured(self, key: Settings, measure: Callable[[Subject, Dataset], dict[str, float]]) -> dict[str, float]:
+        path = self.run.folder / f"{key['name']}-{digest(key)}.json"
+        if not path.is_file():
+            figures = measure(self.subject(), self.plan.data)
+            with atomic(path) as temporary:
+                temporary.write_text(json.dumps(figures, indent=2))
+        return json.loads(path.read_text())
+
+
+class EngineJob(Job):
+    def __init__(self, plan: Plan, out: Path, device: torch.device) -> None:
+        super().__init__(plan, f"{run_name(plan.config)}-{plan.config.objective.name}", {}, out, device)
+
+    def trainer(self) -> Trainer:
+        return Trainer(self.plan, World(self.device))
+
+    def progress(self) -> tuple[int, float]:
+        if not self.run.resume.is_file():
+            return self.steps, 0
+        header = read_header(self.run.resume)
+        return self.steps - header.step, header.seconds
+
+    def subject(self) -> Trained:
+        return Trained.open(self.run.checkpoint, self.device)
+
+
+class BaselineJob(Job):
+    def __init__(self, plan: Plan, choice: Choice, out: Path, device: torch.device) -> None:
+        name = choose("baseline", choice.name, BASELINES)
+        config = validated(BaselineConfig, choice.settings, "baseline")
+        super().__init__(plan, name, config.model_dump(), out, device)
+        self.build = partial(BASELINES[name], config, plan)
+        if not BASELINES[name].learns:
+            self.steps = 0
+
+    def trainer(self) -> BaselineTrainer:
+        return BaselineTrainer(self.build, self.plan, self.device)
+
+    def restored(self) -> BaselineTrainer:
+        (trainer := self.trainer()).restore(self.run)
+        return trainer
+
+    def progress(self) -> tuple[int, float]:
+        if not self.steps:
+            return 0, 0
+        trainer = self.restored()
+        return self.steps - trainer.step, trainer.seconds
+
+    def subject(self) -> Baseline:
+        return self.restored().model.eval().requires_grad_(False)
+
+
+def job_for(settings: Settings, load: Callable[[DataConfig], Dataset], out: Path, device: torch.device) -> Job:
+    plan = make_plan({key: value for key, value in settings.items() if key != "baseline"}, load)
+    if "baseline" in settings:
+        return BaselineJob(plan, validated(Choice, settings["baseline"], "baseline"), out, device)
+    return EngineJob(plan, out, device)
