@@ -29,12 +29,28 @@ def orthogonalise(matrix: Tensor, iterations: int = 5) -> Tensor:
     """Push every singular value to about 1, by a quintic Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T, iterations).T
+    if matrix.dtype == torch.float32 and matrix.shape[1] >= 2 * matrix.shape[0]:
+        return whitening(matrix @ matrix.T, iterations) @ matrix
     a, b, c = ITERATION
     for _ in range(iterations):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
         matrix = torch.addmm(matrix, polynomial, matrix, beta=a)
     return matrix
+
+
+def whitening(gram: Tensor, iterations: int) -> Tensor:
+    """The same iteration as one square factor: less work for a wide matrix, but too delicate for 16 bits."""
+    a, b, c = ITERATION
+    factor = None
+    for left in reversed(range(iterations)):
+        polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+        polynomial.diagonal().add_(a)
+        factor = polynomial if factor is None else polynomial @ factor
+        if left:
+            gram = polynomial @ gram @ polynomial
+    assert factor is not None
+    return factor
 
 
 def as_matrix(weight: Tensor) -> Tensor:
