@@ -1,5 +1,7 @@
 import json
+import math
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from gvae_cli.reproduce import experiment
 from gvae_cli.reproduce.baselines.loop import BaselineTrainer
 from gvae_cli.reproduce.report import literal
 from gvae_cli.reproduce.study import Study
-from helpers import code_blocks
+from helpers import BLOCKS, code_blocks
 
 OWN = """
 title = "Blocks"
@@ -84,8 +86,8 @@ def test_a_dry_run_gives_a_time_and_writes_nothing(own):
     assert not Path("reproduction").exists()
 
 
-@pytest.mark.parametrize(("name", "trainer", "run"), [("table3", Trainer, 0), ("figure7", BaselineTrainer, 0)])
-def test_an_interrupted_run_goes_on_to_the_same_result(gvae, blocks, monkeypatch, name, trainer, run):
+@pytest.mark.parametrize(("name", "trainer"), [("table3", Trainer), ("figure7", BaselineTrainer)])
+def test_an_interrupted_run_goes_on_to_the_same_result(gvae, blocks, monkeypatch, name, trainer):
     words = ["reproduce", name, "--data", blocks, "--steps", 4, "--opt", "train.batch_size=4", "--device", "cpu"]
     if name == "figure7":
         words += ["--opt", "data.classes=tall,wide", "--opt", 'picture.pairs=["tall,wide"]']
@@ -101,7 +103,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(gvae, blocks, monkeypatch
         assert "Repeat the command" in gvae(*words, code=128 + signal.SIGTERM).stderr
     gvae(*words)
     gvae(*words, "--out", "whole")
-    folder = results(name)["rows"][run]["runs"][0]["folder"]
+    folder = results(name)["rows"][0]["runs"][0]["folder"]
     broken, whole = (Path(out, folder, "metrics.jsonl").read_text().splitlines() for out in ("reproduction", "whole"))
     assert [json.loads(line)["step"] for line in broken] == [2, 4]
     if name == "figure7":
@@ -131,6 +133,10 @@ def test_mistakes_are_refused_before_any_training(own, words, text, message):
     assert not Path("reproduction").exists()
 
 
+def test_a_misspelt_figure_is_named(own):
+    assert "Did you mean 'all_linear'" in own(*BRIEF, text=OWN.replace("all_linear", "all_liner"), code=2).stderr
+
+
 def test_names(gvae):
     assert "'table1'" in gvae("reproduce", "tabel1", code=2).stderr
     assert list(experiment.find("Figure 9")) == ["figure9-geometry", "figure9-inhibition"]
@@ -149,8 +155,9 @@ def stand_ins(name, blocks):
     if name == "table5":
         return ["--data", "glyphs", "--opt", "measure.episodes=5", "--opt", "data.test_share=0.04"]
     if name in ("table4", "figure7"):
-        kind = "measure" if name == "table4" else "picture"
-        return ["--data", blocks, "--opt", "data.classes=square,tall,wide", "--opt", f'{kind}.pairs=["tall,wide"]']
+        for kind, called in zip(BLOCKS, ("automobile", "horse", "truck"), strict=True):
+            shutil.copytree(blocks / kind, Path("photos", called))
+        return ["--data", "photos"]
     celeba = name in ("figure4", "figure5", "figure6", "figure9-inhibition")
     return ["--data", blocks, "--opt", "data.image_size=28", *(["--opt", "data.attrs=class"] if celeba else [])]
 
@@ -169,11 +176,7 @@ def test_every_experiment_runs(gvae, blocks, name):
     assert {run["steps"] for run in runs} <= {0, 2}
     assert Path(f"reproduction/{name}.png").is_file() == bool(found.picture)
     for column in found.columns:
-        assert all(
-            column.figure.replace("automobile_horse", "tall_wide").replace("truck_automobile", "tall_wide")
-            in run["figures"]
-            for run in runs
-        )
+        assert all(math.isfinite(run["figures"][column.figure]) for run in runs)
 
 
 @pytest.mark.parametrize("name", [name for name in experiment.built_in() if name != "sprites"])

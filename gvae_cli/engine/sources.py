@@ -1,5 +1,6 @@
 """Reads data the way that a trained model needs it."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from gvae_cli.engine.plan import located
 from gvae_cli.engine.runs import CONFIG
 from gvae_cli.engine.settings import read_settings, section, validated
 from gvae_cli.engine.trained import Trained
+
+log = logging.getLogger(__name__)
 
 
 def own_config(trained: Trained) -> DataConfig | None:
@@ -52,6 +55,8 @@ def data_for(
                 f"{given.source} has changed since the model was trained, so its held-out images can't be told. "
                 "Restore it, or give --data a folder of new images only."
             )
+        if not is_own:
+            log.info("%s is not exactly the training data, so all of it is taken to be new to the model.", bare.name)
 
     config = other
     if is_own:

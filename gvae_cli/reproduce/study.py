@@ -99,11 +99,15 @@ class Study:
             about = {"seed": job.plan.config.seed, "folder": f"runs/{job.run.folder.name}"} | budget
             return about | {"seconds": round(job.progress()[1], 1), "figures": self.figures(job)}
 
-        rows = [
+        rows: list[Settings] = [
             {"name": line.row.name, "case": line.case.name, "origin": line.row.origin, "published": line.published}
             | {"runs": [run(job) for job in jobs]}
             for line, jobs in self.lines
         ]
+        measured = {name for row in rows for each in row["runs"] for name in each["figures"]}
+        for column in self.experiment.columns:
+            if column.figure not in measured:
+                raise did_you_mean(f"figure for the column '{column.name}':", column.figure, sorted(measured))
         data = {"name": self.data.name} | {split: len(self.data.splits[split]) for split in ("train", "test")}
         holdout = next(self.jobs())[1].plan.config.data.holdout
         about = {"title": self.title, "recipe": self.recipe, "data": data | {"holdout": holdout}}
