@@ -67,7 +67,7 @@ def test_joint_vae_holds_each_kind_of_latent_at_its_own_capacity():
     step = step_of(torch.tensor([[2.0, 0.0, 30.0, 0.0]]), 0.0, progress=0.1)
     assert joint.kl(step).item() == pytest.approx(2 + math.log(3))
     assert {name: term.item() for name, term in joint.losses(step).items()} == pytest.approx(
-        {"capacity": 15, "category_capacity": 10 * (math.log(3) - 0.5)}
+        {"idle_variance": 9, "capacity": 15, "category_capacity": 10 * (math.log(3) - 0.5)}
     )
     assert joint.losses(step_of(step.posterior.mean, 0.0))["category_capacity"].item() == pytest.approx(0, abs=1e-5)
     assert joint.eval().draw(step.posterior)[0, 1:].tolist() == pytest.approx([0, 1, 0])

@@ -68,6 +68,7 @@ def test_finished_runs_are_skipped_and_changed_ones_are_not(own):
     assert own().stderr.count("Run ") == 2
     assert own().stderr.count("Run ") == 0
     assert own("--seeds", 1, "--opt", "guide.unsupervised.weight=2").stderr.count("Run ") == 1
+    assert "guide.unsupervised.weight=2" in Path("reproduction/own.md").read_text(encoding="utf-8")
 
 
 def test_changed_data_is_trained_on_again(gvae, blocks):

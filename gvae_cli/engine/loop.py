@@ -87,7 +87,8 @@ class Trainer:
         )
         self.images_per_step = sets * spec.set_size
         self.steps = plan.steps
-        self.update: StepFunction = lambda *fetched: self.updater(self.batches.training(*fetched))
+        updater, batches = self.updater, self.batches  # A cycle through self would keep a GPU's memory after the run.
+        self.update: StepFunction = lambda *fetched: updater(batches.training(*fetched))
         if wants_graph(self.config.replay, world, self.steps):
             self.update = Replay(self.update)
         self.fingerprint = data.fingerprint()
@@ -139,6 +140,8 @@ class Trainer:
                         raise Interrupted(run, self.step, caught[0] if caught else signal.SIGTERM)
             self.world.from_writer(self.finish)
             self.save(run)
+            if caught and alone:
+                raise Interrupted(run, self.step, caught[0])
 
     def finish(self) -> None:
         """Let the guides do any fitting that waits for the trained encoder."""

@@ -98,8 +98,10 @@ class Suite:
 
     def audit(self) -> Settings | None:
         trained, data = self.trained, self.data
-        if not (dials := [dial for dial in trained.dials if dial.kind != "embedding"]):
-            self.skipped["audit"] = "the model has no dial that can be set"
+        if not (
+            dials := [dial for dial in trained.dials if dial.kind != "embedding" and dial.slots[0] < trained.guided]
+        ):
+            self.skipped["audit"] = "the model has no guided dial that can be set"
             return None
         audit, own = Audit(trained, data), heldout.dial_scores(trained, data)
         rows, attributes = self.rows[:PROBE_IMAGES], {each.name: each for each in trained.header.data.attributes}

@@ -15,8 +15,8 @@ PARTS = ("all", "guided", "rest")
 
 
 def shown_by_default(trained: Trained) -> list[int]:
-    """The slots with a meaning of their own or, failing that, the first few."""
-    named = [slot for dial in trained.dials if dial.kind != "embedding" for slot in dial.slots]
+    """The guided slots with a meaning of their own or, failing that, the first few."""
+    named = [slot for dial in trained.dials if dial.kind != "embedding" for slot in dial.slots if slot < trained.guided]
     return named or list(range(min(len(trained.names), MOST_SLOTS)))
 
 

@@ -114,9 +114,10 @@ class Experiment(Layer):
                 settings = merged(DEFAULT_PARTS, {"guide": {}}, *own, *row.per_case[number : number + 1])
                 if row.origin == "paper":
                     settings = merged(as_published(settings), settings)
-                # A change to a guide must not put that guide into the rows that have none.
+                # A change to a guide or a baseline must not put one into the rows that have none.
                 guides = {name: each for name, each in section(changes, "guide").items() if name in settings["guide"]}
-                settings = merged(settings, changes | {"guide": guides, "recipe": recipe})
+                others = {key: each for key, each in changes.items() if key != "baseline" or key in settings}
+                settings = merged(settings, others | {"guide": guides, "recipe": recipe})
                 count = 0 if row.origin == "quoted" else seeds or case.seeds or self.seeds
                 published = dict(zip(names, row.published[number * len(names) :], strict=False))
                 yield Line(row, case, published, [settings | {"seed": seed} for seed in range(count)])

@@ -29,6 +29,11 @@ class Picture(Config):
     """How many models stand side by side."""
     steps: PositiveInt = 7
 
+    def check(self, data: Dataset) -> None:
+        """Refuse, before any training, what would fail after it."""
+        if not len(data.splits["test"]):
+            raise UserError(f"'{data.name}' has no held-out images to draw from.")
+
     @abstractmethod
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image: ...
 
@@ -97,6 +102,10 @@ class Interpolation(Picture):
 
     pairs: tuple[Words, ...]
     guided: PositiveInt
+
+    def check(self, data: Dataset) -> None:
+        for pair in self.pairs:
+            pair_rows(data, pair, 2)
 
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image:
         panels = []

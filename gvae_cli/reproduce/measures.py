@@ -88,7 +88,10 @@ class Probes(Measure):
         return super().prepare(data, device)
 
     def __call__(self, subject: Subject, data: Dataset, device: torch.device) -> dict[str, float]:
-        errors = (Suite(expect(subject, Trained), data).probes(self.parts) or {}).get("errors", {})
+        suite = Suite(expect(subject, Trained), data)
+        if (result := suite.probes(self.parts)) is None:
+            raise UserError(f"The probes can't be fitted: {suite.skipped['probes']}.")
+        errors = result["errors"]
         return {f"{part}_{probe}": 100 * error for part, each in errors.items() for probe, error in each.items()}
 
 

@@ -46,6 +46,8 @@ def method(results: Settings) -> list[str]:
         f"Data: {data['name']}, with {data['train']:,} training and {data['test']:,} {data['holdout']} images.",
         f"Recipe: {results['recipe']}. Each run: {'; '.join(budgets) or 'no training'}.",
     ]
+    if results["changes"]:
+        lines.append(f"Changed from the experiment: {', '.join(map('='.join, results['changes'].items()))}.")
     if results["measure"]:
         settings = ", ".join(f"{key} {json.dumps(value)}" for key, value in results["measure"].items() if key != "name")
         lines.append(f"Measure: {results['measure']['name']}{f' ({settings})' if settings else ''}.")

@@ -15,7 +15,7 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import load_data
 from gvae_cli.engine.config import Choice
-from gvae_cli.engine.settings import section, validated
+from gvae_cli.engine.settings import flattened, section, validated
 from gvae_cli.render import pictures
 from gvae_cli.reproduce.experiment import Experiment, Line
 from gvae_cli.reproduce.figures import PICTURES
@@ -23,6 +23,8 @@ from gvae_cli.reproduce.jobs import Job, job_for
 from gvae_cli.reproduce.measures import MEASURES
 
 T = TypeVar("T", bound=BaseModel)
+PATHS = ("data.source", "data.labels", "measure.weights")
+"""Changes that the results leave out, since they are local paths."""
 
 
 def chosen(kind: str, choice: Choice | None, known: dict[str, type[T]], changes: Settings) -> T | None:
@@ -53,6 +55,7 @@ class Study:
         stand_in = experiment.standing_in(changes)
         self.title = f"{experiment.title} ({stand_in.label})" if stand_in else experiment.title
 
+        self.changes = {key: str(value) for key, value in flattened(changes) if key not in PATHS}
         self.loaded: dict[str, Dataset] = {}
         for_runs = {key: value for key, value in changes.items() if key not in ("measure", "picture")}
         self.lines: list[tuple[Line, list[Job]]] = [
@@ -65,6 +68,8 @@ class Study:
             if name not in (used := {guide for job in jobs for guide in job.plan.config.guide}):
                 raise did_you_mean("guide in this experiment", name, sorted(used))
         self.data = jobs[0].plan.data
+        if self.picture:
+            self.picture.check(self.data)
         self.method: Settings = {}
         """All that a measurement depends on, besides the run."""
         if self.measure and experiment.measure:
@@ -111,7 +116,7 @@ class Study:
         data = {"name": self.data.name} | {split: len(self.data.splits[split]) for split in ("train", "test")}
         holdout = next(self.jobs())[1].plan.config.data.holdout
         about = {"title": self.title, "recipe": self.recipe, "data": data | {"holdout": holdout}}
-        return about | {"measure": self.method, "rows": rows}
+        return about | {"changes": self.changes, "measure": self.method, "rows": rows}
 
     def drawn(self) -> Image.Image | None:
         if self.picture is None:

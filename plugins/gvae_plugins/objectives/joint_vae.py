@@ -11,6 +11,8 @@ from gvae_cli.core import Config, DataSpec, Dial, Objective, Posterior, Step, Te
 
 GAIN = 3.0
 """The category's logit for each unit of a latent."""
+IDLE_LOGVAR = -3.0
+"""The logits have no use for a variance, but code that samples a posterior reads one, so it is held small."""
 
 
 class JointConfig(Config):
@@ -74,4 +76,5 @@ class JointVae(Objective):
         return {
             "capacity": config.gamma * (continuous - target).abs(),
             "category_capacity": config.gamma * (discrete - target.clamp(max=most)).abs(),
+            "idle_variance": (step.posterior.logvar[:, self.continuous :] - IDLE_LOGVAR).square().mean(),
         }

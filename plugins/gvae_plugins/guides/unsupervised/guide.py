@@ -55,7 +55,7 @@ class DeformablePca(Guide):
         self.pins_content = alone and "rotation" in config.deform
         self.contrasts = bool(alone and config.contrast and content >= config.contrast_from)
         unaligned = set(config.deform) - set(ALIGNED if self.aligner else ())
-        self.warps_copies = bool(config.equivariance and unaligned)
+        self.warps_copies = bool((config.equivariance and unaligned) or (self.contrasts and config.deform))
 
     def start_from(self, examples: Tensor) -> None:
         if self.aligner is not None:
@@ -69,7 +69,7 @@ class DeformablePca(Guide):
             units = {"rotation": 1.0, "scale": 0.24, "x": shift, "y": shift}
             settings = {"deform": ("x", "y", "scale", "rotation"), "units": units}
             if recipe == "fast":
-                settings |= {"alignment": 20, "anchored": 0, "equivariance": 2, "reach": 0.75}
+                settings |= {"alignment": 20, "equivariance": 2, "reach": 0.75}
         if recipe == "fast" and data.is_image:
             settings["shrink"] = math.ceil(max(data.shape[1:]) / 40)
             settings["contrast"] = 0 if data.has_sprites else 100
@@ -170,7 +170,7 @@ class DeformablePca(Guide):
         """L_DPCA, which Eq. 4 adds to the negative ELBO, and our terms."""
         config, notes = self.config, step.batch.notes
         content = self.layout.others(step.z)
-        if config.anchored and config.deform and self.mean is not None:
+        if config.anchored and config.deform and self.mean is not None and self.aligner is None:
             content = content * (torch.rand_like(content[:, :1]) >= config.anchored)
         template = self.template(content)
         x = step.batch.x.mean(1)
