@@ -57,9 +57,7 @@ def scaled(array: np.ndarray, preprocess: Preprocess, name: str) -> Tensor:
     elif not preprocess.arrays and array.dtype != np.uint16:
         (low, high) = map(np.array, measure(channels_first(array, name), name))
         if (low[0], high[0]) not in ((0, 1), (0, 255)):
-            raise UserError(
-                f"{name} runs from {low[0]:g} to {high[0]:g}, but the model takes 0..1, or whole numbers to 255."
-            )
+            raise UserError(f"{name} runs from {low[0]:g} to {high[0]:g}. Give 0..1, or whole numbers in 0..255.")
     x = torch.from_numpy((channels_first(array, name) - low) / (high - low)).float().clamp(0, 1)
     x = conform(x, preprocess.shape)
     return 1 - x if preprocess.invert else x

@@ -98,9 +98,8 @@ class Suite:
 
     def audit(self) -> Settings | None:
         trained, data = self.trained, self.data
-        if not (
-            dials := [dial for dial in trained.dials if dial.kind != "embedding" and dial.slots[0] < trained.guided]
-        ):
+        dials = [dial for dial in trained.dials if dial.kind != "embedding" and dial.slots[0] < trained.guided]
+        if not dials:
             self.skipped["audit"] = "the model has no guided dial that can be set"
             return None
         audit, own = Audit(trained, data), heldout.dial_scores(trained, data)

@@ -36,7 +36,7 @@ def digest(*what: object) -> str:
 
 
 class Job(ABC):
-    """Its folder is named by a hash of its settings, its data and the version, so experiments share the runs that they can."""
+    """Its folder is named by a hash of its settings, its data and the version, so that experiments share runs."""
 
     def __init__(self, plan: Plan, name: str, own: Settings, out: Path, device: torch.device) -> None:
         if not plan.steps:
