@@ -25,7 +25,7 @@ from gvae_cli.engine.runs import Run, run_name
 from gvae_cli.engine.settings import validated
 from gvae_cli.engine.trained import Trained
 from gvae_cli.reproduce.baselines import BASELINES
-from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig
+from gvae_cli.reproduce.baselines.base import Baseline
 from gvae_cli.reproduce.baselines.loop import BaselineTrainer
 
 Subject = Trained | Baseline
@@ -106,7 +106,7 @@ class EngineJob(Job):
 class BaselineJob(Job):
     def __init__(self, plan: Plan, choice: Choice, out: Path, device: torch.device) -> None:
         name = choose("baseline", choice.name, BASELINES)
-        config = validated(BaselineConfig, choice.settings, "baseline")
+        config = validated(BASELINES[name].config_class, choice.settings, "baseline")
         super().__init__(plan, name, config.model_dump(), out, device)
         self.build = partial(BASELINES[name], config, plan)
         if not BASELINES[name].learns:

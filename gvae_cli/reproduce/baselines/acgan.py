@@ -3,12 +3,18 @@
 from itertools import pairwise
 
 import torch
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gvae_cli.core import Batch, Terms, UserError
 from gvae_cli.engine.plan import Plan
 from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig, class_attribute
+
+
+class GanConfig(BaselineConfig):
+    lr: PositiveFloat = 2e-4
+    dropout: float = Field(0.5, ge=0, lt=1)
 
 
 def generator(latent_dim: int, channels: int, width: float) -> nn.Sequential:
@@ -22,13 +28,13 @@ def generator(latent_dim: int, channels: int, width: float) -> nn.Sequential:
     return network
 
 
-def discriminator(channels: int, classes: int, width: float) -> nn.Sequential:
+def discriminator(channels: int, classes: int, width: float, dropout: float) -> nn.Sequential:
     """Images in −1..1 → the logit of being real, then a logit for each class."""
     widths = [round(width * each) for each in (16, 32, 64, 128, 256, 512)]
     network = nn.Sequential()
     for layer, (narrow, wide) in enumerate(pairwise([channels, *widths])):
         network.append(nn.Conv2d(narrow, wide, 3, 1 if layer % 2 else 2, 1, bias=False))
-        network.extend([nn.BatchNorm2d(wide) if layer else nn.Identity(), nn.LeakyReLU(0.2), nn.Dropout(0.5)])
+        network.extend([nn.BatchNorm2d(wide) if layer else nn.Identity(), nn.LeakyReLU(0.2), nn.Dropout(dropout)])
     network.extend([nn.Flatten(), nn.Linear(widths[-1] * 4 * 4, 1 + classes)])
     return network
 
@@ -41,19 +47,21 @@ def verdict_loss(logits: Tensor, real: bool, label: Tensor) -> Tensor:
 class AcGan(Baseline):
     """Its first latents are the class, one-hot, and the rest are noise."""
 
-    def __init__(self, config: BaselineConfig, plan: Plan) -> None:
+    config_class = GanConfig
+
+    def __init__(self, config: GanConfig, plan: Plan) -> None:
         super().__init__(config, plan)
         self.attribute, (channels, *size) = class_attribute(plan), plan.spec.shape
         self.classes, self.latent_dim = len(self.attribute.classes), plan.config.latent_dim
         if size != [32, 32] or self.classes >= self.latent_dim:
             raise UserError(f"AC-GAN needs 32x32 images, and more latents than the {self.classes} classes.")
         self.generator = generator(self.latent_dim, channels, config.width)
-        self.discriminator = discriminator(channels, self.classes, config.width)
+        self.discriminator = discriminator(channels, self.classes, config.width, config.dropout)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.normal_(layer.weight, std=0.02)
         networks = (self.generator, self.discriminator)
-        self.optimisers = [torch.optim.Adam(each.parameters(), 2e-4, (0.5, 0.999)) for each in networks]
+        self.optimisers = [torch.optim.Adam(each.parameters(), config.lr, (0.5, 0.999)) for each in networks]
 
     def latents(self, label: Tensor) -> Tensor:
         noise = torch.randn(len(label), self.latent_dim - self.classes, device=label.device)

@@ -18,6 +18,7 @@ class BaselineConfig(Config):
 class Baseline(nn.Module):
     """Gets the data, batches, budget and latent count of the plan that the other rows of its table share."""
 
+    config_class: ClassVar[type[BaselineConfig]] = BaselineConfig
     learns: ClassVar[bool] = True
     """Whether it has steps to take."""
 
