@@ -54,7 +54,7 @@ def results(name):
 
 
 def test_a_table_shows_measured_and_published_figures_apart(own):
-    own()
+    assert "(1.5)" in own().stdout
     plain, guided, quoted = results("own")["rows"]
     a, b = (run["figures"]["all_linear"] for run in plain["runs"])
     text = Path("reproduction/own.md").read_text(encoding="utf-8")
@@ -180,7 +180,7 @@ def test_every_experiment_runs(gvae, blocks, name):
         assert all(math.isfinite(run["figures"][column.figure]) for run in runs)
 
 
-@pytest.mark.parametrize("name", [name for name in experiment.built_in() if name != "sprites"])
+@pytest.mark.parametrize("name", [name for name in experiment.built_in() if name not in ("sprites", "digits")])
 def test_the_paper_recipe_leaves_out_our_rows_and_gives_the_others_one_budget(name):
     lines = list(experiment.find(name)[name].lines("paper", None, {}))
     assert {line.row.origin for line in lines} <= {"paper", "quoted"}

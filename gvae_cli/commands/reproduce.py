@@ -90,7 +90,7 @@ def reproduce(
         results[each] = study.results()
         paths = report.write(study, results[each], out, each if chosen == "fast" else f"{each}-{chosen}")
         if study.measure and not as_json:
-            table = report.table(study.experiment, results[each])
+            table = report.narrow(report.table(study.experiment, results[each]))
             say_table(table.title, table.header, table.rows)
         (note if as_json else say)(f"Wrote {', '.join(map(str, paths))}")
     if as_json:

@@ -12,6 +12,7 @@ from gvae_cli.render.findings import Table
 from gvae_cli.reproduce.experiment import Column, Experiment
 from gvae_cli.reproduce.study import Study
 
+PAPER = "Paper"
 ORIGINS = {"paper": "as published", "ours": "our additions", "quoted": "quoted, not run"}
 
 
@@ -35,8 +36,24 @@ def table(experiment: Experiment, results: Settings) -> Table:
         rows.append((name, ORIGINS[row["origin"]], str(len(runs) or ""), *cells(runs, row["published"])))
         if experiment.each_seed and len(runs) > 1:
             rows += [(f"seed {run['seed']}", "", "", *cells([run], {})) for run in runs]
-    names = (name for column in experiment.columns for name in [column.name, "Paper"][: 1 + column.published])
+    names = (name for column in experiment.columns for name in [column.name, PAPER][: 1 + column.published])
     return Table(results["title"], ("Model", "Method", "Seeds", *names), rows)
+
+
+def narrow(wide: Table) -> Table:
+    """For a terminal: the paper's figures go in brackets, and a row's method into its name."""
+
+    def joined(row: tuple[str, ...]) -> tuple[str, ...]:
+        cells = [row[0] if row[1] in ("", ORIGINS["paper"]) else f"{row[0]} [{row[1]}]"]
+        for name, text in zip(wide.header[3:], row[3:], strict=True):
+            if name != PAPER:
+                cells.append(text)
+            elif text:
+                cells[-1] = f"{cells[-1]} ({text})".strip()
+        return tuple(cells)
+
+    header = ("", *(name for name in wide.header[3:] if name != PAPER))
+    return Table(f"{wide.title} (the paper's figures in brackets)", header, [joined(row) for row in wide.rows])
 
 
 def method(results: Settings) -> list[str]:

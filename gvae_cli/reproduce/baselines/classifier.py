@@ -24,8 +24,9 @@ class Classifier(Pixels, Baseline):
         for inputs in (channels, width, width, width):
             convolution = nn.Conv2d(inputs, width, 3, padding=1, bias=False)
             self.features.extend([convolution, nn.BatchNorm2d(width), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()])
-        self.features.append(nn.Flatten())
         size = width * math.prod(math.ceil(side / 16) for side in plan.spec.shape[1:])
+        # Ours: uncentred features all point much the same way, and thousands of classes are then slow to part.
+        self.features.extend([nn.Flatten(), nn.BatchNorm1d(size)])
         self.head = nn.Linear(size, len(self.attribute.classes) * plan.spec.turns)
         self.optimisers = [torch.optim.Adam(self.parameters(), self.schedule.lr)]
 
