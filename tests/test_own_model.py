@@ -92,7 +92,7 @@ def test_every_kind_of_input_gives_the_same_latents(guided, blocks):
         torch.tensor(array / 255)[None, None],
     ):
         assert torch.allclose(guided.encode(given), expected, atol=1e-4)
-    with pytest.raises(api.UserError, match=r"0\.\.1 or 0\.\.255"):
+    with pytest.raises(api.UserError, match="whole numbers"):
         guided.encode(array - 100.0)
     with pytest.raises(api.UserError, match="10 latents"):
         guided.decode(np.zeros(3))
