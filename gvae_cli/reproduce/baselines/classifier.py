@@ -13,10 +13,17 @@ from gvae_cli.evaluation.fewshot import Pixels
 from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig, class_attribute
 
 
+class ClassifierConfig(BaselineConfig):
+    centred: bool = False
+    """Ours: uncentred features all point much the same way, and thousands of classes are then slow to part."""
+
+
 class Classifier(Pixels, Baseline):
     """Four blocks of convolution and pooling. A query goes to the nearest mean of unit-length features."""
 
-    def __init__(self, config: BaselineConfig, plan: Plan) -> None:
+    config_class = ClassifierConfig
+
+    def __init__(self, config: ClassifierConfig, plan: Plan) -> None:
         super().__init__(config, plan)
         self.attribute, self.schedule = class_attribute(plan), plan.config.train
         channels, width = plan.spec.shape[0], round(64 * config.width)
@@ -25,8 +32,7 @@ class Classifier(Pixels, Baseline):
             convolution = nn.Conv2d(inputs, width, 3, padding=1, bias=False)
             self.features.extend([convolution, nn.BatchNorm2d(width), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()])
         size = width * math.prod(math.ceil(side / 16) for side in plan.spec.shape[1:])
-        # Ours: uncentred features all point much the same way, and thousands of classes are then slow to part.
-        self.features.extend([nn.Flatten(), nn.BatchNorm1d(size)])
+        self.features.extend([nn.Flatten(), nn.BatchNorm1d(size) if config.centred else nn.Identity()])
         self.head = nn.Linear(size, len(self.attribute.classes) * plan.spec.turns)
         self.optimisers = [torch.optim.Adam(self.parameters(), self.schedule.lr)]
 
