@@ -2,21 +2,25 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: setup demo test lint wheel-check learn2learn benchmark gpu
+.PHONY: setup demo test docs lint wheel-check learn2learn benchmark gpu
 
 setup: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
 
 demo: setup
 	$(BIN)/gvae train --image-size 32 --steps 3000
 	$(BIN)/gvae traverse ckpt.safetensors --out runs/demo.gif
 
+# The tests' networks are too small to share among threads, so each core gets a process.
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+docs: setup
+	$(BIN)/python docs/reference.py
 
 lint: setup
 	$(BIN)/ruff check .

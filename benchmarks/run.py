@@ -22,13 +22,14 @@ from authors import authors_step
 from bare import bare_step
 from gvae_cli import api
 from gvae_cli.api.request import request
+from gvae_cli.config.plan import make_plan
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
-from gvae_cli.engine.devices import pick_device
-from gvae_cli.engine.loop import Trainer
-from gvae_cli.engine.parallel import World
-from gvae_cli.engine.plan import make_plan
 from gvae_cli.evaluation.heldout import bound
+from gvae_cli.model.devices import pick_device
+from gvae_cli.training.loop import Trainer
+from gvae_cli.training.parallel import World
+from gvae_cli.training.vae_learner import VaeLearner
 
 GOAL = 110.0
 PYTHAE_SETTINGS = [(2e-3, 128), (3e-3, 256), (5e-3, 512)]
@@ -44,7 +45,9 @@ def hardware(device: torch.device) -> str:
 
 
 def trainer(device: torch.device, options: dict[str, Any], **arguments: Any) -> Trainer:
-    return Trainer(make_plan(request({"data": "mnist"} | arguments, None, None, options, fresh=True)), World(device))
+    return Trainer(
+        make_plan(request({"data": "mnist"} | arguments, None, None, options, fresh=True)), World(device), VaeLearner
+    )
 
 
 def side_by_side(steps: dict[str, Step], device: torch.device, rounds: int) -> dict[str, float]:
@@ -69,7 +72,7 @@ def operations(step: Step) -> int:
 
 def same_network(images: torch.Tensor, device: torch.device) -> None:
     ours, plain = trainer(device, {}, recipe="paper"), authors_step(images / 255, device)
-    square = torch.randn(2048, 2048, device=device, dtype=ours.model.autocast)
+    square = torch.randn(2048, 2048, device=device, dtype=ours.learner.network.autocast)
     steps: dict[str, Step] = {"plain loop": plain, "gvae": ours.take_step}
     if device.type == "cuda":
         steps |= {
@@ -89,7 +92,7 @@ def overhead(images: torch.Tensor, device: torch.device) -> None:
     engine, parts = (trainer(device, {"train.replay": "off"}) for _ in range(2))
     logged = lambda: torch.stack(list(engine.take_step().values()))  # noqa: E731
     seconds = side_by_side(
-        {"engine": logged, "bare": bare_step(parts.model, images.to(device))},
+        {"engine": logged, "bare": bare_step(parts.learner.network, images.to(device))},
         device,
         200 if device.type == "cpu" else 20,
     )
@@ -105,7 +108,7 @@ def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:
         trained = api.train(
             "mnist", guide="none", steps=steps, device=str(device), out=arrays.with_name(f"run{steps}")
         ).trained
-        if (reached := bound(trained, data)["neg_elbo"]) <= GOAL:
+        if (reached := bound(trained, data, "test")["neg_elbo"]) <= GOAL:
             ours = trained.header.seconds
             print(f"  gvae, {steps} steps: {ours:.1f} s (reached {reached:.1f})")
             break

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from gvae_cli import api
 from gvae_cli.commands.app import app
-from helpers import write_blocks
+from helpers import write_blocks, write_portraits
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -55,6 +55,17 @@ def gvae():
 @pytest.fixture(scope="session")
 def blocks(tmp_path_factory, user_folders):
     return write_blocks(tmp_path_factory.mktemp("images") / "blocks", per_class=100)
+
+
+@pytest.fixture(scope="session")
+def portraits(tmp_path_factory, user_folders):
+    return write_portraits(tmp_path_factory.mktemp("images") / "portraits", per_class=100)
+
+
+@pytest.fixture(params=["blocks", "portraits"])
+def each_kind(request):
+    """Each kind of generated data that every part must work on."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import json
 import re
 import socket
 import sys
@@ -5,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
+from safetensors.torch import load_file
 
 from gvae_cli.api.request import request
-from gvae_cli.engine.loop import Trainer
-from gvae_cli.engine.parallel import World
-from gvae_cli.engine.plan import make_plan
+from gvae_cli.config.plan import make_plan
+from gvae_cli.training.loop import Trainer
+from gvae_cli.training.parallel import World
+from gvae_cli.training.vae_learner import VaeLearner
 
 GVAE = [sys.executable, "-m", "gvae_cli"]
 TINY = ["--steps", "2", "--batch-size", "8", "--device", "cpu"]
@@ -34,8 +37,45 @@ def write_blocks(root, per_class):
     return root
 
 
+def write_portraits(root, per_class):
+    """A folder a class of colour images: a centred head, with or without a hat, before a mottled wall."""
+    random = np.random.default_rng(0)
+    for name in ("bare", "hat"):
+        for i in range(per_class):
+            wall = Image.fromarray(random.integers(90, 256, (3, 3, 3), np.uint8)).resize((64, 64))
+            width, skin = random.uniform(13, 18), random.uniform(0.6, 1) * np.array([240, 190, 150])
+            (pen := ImageDraw.Draw(wall)).ellipse((32 - width, 14, 32 + width, 58), tuple(skin.astype(int).tolist()))
+            if name == "hat":
+                pen.rectangle((12, 6, 52, 22), (10, 10, 40))
+            save(wall.reduce(4), root / name / f"{name}{i}.png")
+    return root
+
+
+def wears_hat(images):
+    """Reads [N, 3, 16, 16] by the darkness of the top."""
+    return np.asarray(images)[:, :, 2:5, 4:12].mean((1, 2, 3)) < 0.3
+
+
+def sprites(count=200, objects=1, jitter=8, side=4, size=32):
+    """uint8 [count, size, size]: squares that stray up to `jitter` pixels from the centre."""
+    random, images = np.random.default_rng(0), np.zeros((count, size, size), np.uint8)
+    for image in images:
+        for top, left in (size - side) // 2 + random.integers(-jitter, jitter + 1, (objects, 2)):
+            image[top : top + side, left : left + side] = 255
+    return images
+
+
+def history(folder):
+    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
+
+
+def same_weights(a, b):
+    first, second = (load_file(Path(folder) / "ckpt.safetensors") for folder in (a, b))
+    return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
+
+
 def kind_of_block(images):
-    """Judges [N, 1, 16, 16] by the proportions of the ink."""
+    """Reads [N, 1, 16, 16] by the proportions of the ink."""
     ink = np.asarray(images)[:, 0] > 0.5
     ratio = ink.any(2).sum(1) / np.maximum(ink.any(1).sum(1), 1)
     return np.where(ratio > 1.6, "tall", np.where(ratio < 0.625, "wide", "square"))
@@ -57,8 +97,9 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def plan_for(data, guide=None, options=None, config=None, **arguments):
+    return make_plan(request({"data": data} | arguments, guide, config, options or {}, fresh=True))
+
+
 def trainer_for(data, guide, options, world=None, **arguments):
-    return Trainer(
-        make_plan(request({"data": data} | arguments, guide, None, options, fresh=True)),
-        world or World(torch.device("cpu")),
-    )
+    return Trainer(plan_for(data, guide, options, **arguments), world or World(torch.device("cpu")), VaeLearner)

@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from gvae_cli.engine.parallel import join_world
+from gvae_cli.training.parallel import join_world
 from helpers import trainer_for
 
 
@@ -13,7 +13,7 @@ def first_gradients(world):
     options = {"train.precision": "fp32", "guide.supervised.inhibition": "none"}
     trainer = trainer_for(sys.argv[1], "supervised", options, world, objective="ae", batch_size=16)
     trainer.take_step()
-    return torch.cat([parameter.grad.flatten() for parameter in trainer.updater.parameters])
+    return torch.cat([parameter.grad.flatten() for parameter in trainer.learner.parameters])
 
 
 with join_world("cpu") as world:
@@ -21,7 +21,7 @@ with join_world("cpu") as world:
     trainer = trainer_for(sys.argv[1], guides, {}, world, backbone="ali-vae", objective="factor-vae", batch_size=8)
     for _ in range(4):
         trainer.take_step()
-    torch.save(dict(trainer.model.named_parameters()), f"replica{world.rank}.pt")
+    torch.save(dict(trainer.learner.network.named_parameters()), f"replica{world.rank}.pt")
     together = first_gradients(world)
     if world.writes:
         torch.save((together, first_gradients(None)), "gradients.pt")

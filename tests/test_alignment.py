@@ -12,7 +12,7 @@ from gvae_cli.data.load import load_data
 from gvae_cli.evaluation.disentanglement import squared_correlations
 from gvae_plugins.guides.unsupervised.alignment import Aligner
 from helpers import trainer_for
-from test_replay import traced_obstacle
+from test_cuda_graph import traced_obstacle
 
 
 def hooks(count, shape=(48, 48)):

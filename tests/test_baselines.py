@@ -5,8 +5,8 @@ from pathlib import Path
 import torch
 
 from gvae_cli.api.request import DEFAULT_PARTS
+from gvae_cli.config.settings import merged
 from gvae_cli.data.load import load_data
-from gvae_cli.engine.settings import merged
 from gvae_cli.reproduce.jobs import job_for
 from gvae_cli.reproduce.measures import FewShot
 from helpers import block, save
@@ -39,7 +39,7 @@ def test_ac_gan_draws_the_class_that_it_is_asked_for():
 def test_the_classifier_beats_pixels_on_new_classes():
     def accuracy(**baseline):
         shared = {"backbone": {"name": "neural-statistician"}, "data": {"source": "glyphs"}}
-        model, data = trained(baseline=baseline, train={"steps": 150, "batch_size": 32}, **shared)
+        model, data = trained(baseline=baseline, train={"steps": 250, "batch_size": 32}, **shared)
         return FewShot(ways=(20,), shots=(1,), episodes=20)(model, data, CPU)["20_way_1_shot"]
 
     assert accuracy(name="classifier", width=0.5) > accuracy(name="pixels") + 5

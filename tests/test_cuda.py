@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from gvae_cli import api
-from gvae_cli.engine import loop
-from gvae_cli.engine.parallel import World
+from gvae_cli.training import loop
+from gvae_cli.training.parallel import World
 from gvae_plugins.objectives.vae import Vae
 from helpers import trainer_for
-from test_replay import CASES
+from test_cuda_graph import CASES
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 GPU = World(torch.device("cuda", 0))

@@ -8,7 +8,7 @@ import torch
 
 from gvae_cli import api
 from gvae_cli.api.inputs import as_input
-from gvae_cli.evaluation.judge import Judge
+from gvae_cli.evaluation.classifier import AttributeClassifier
 from gvae_cli.render.traversal import interpolation
 from helpers import TINY, block, kind_of_block, save
 
@@ -26,7 +26,7 @@ def test_the_audit_tells_a_working_dial_from_an_untrained_one(gvae, guided, bloc
     assert f"{dial['flipped']:.1%}" in page
     assert 'src="http' not in page
 
-    monkeypatch.setattr(Judge, "fit", None)  # It is cached by now.
+    monkeypatch.setattr(AttributeClassifier, "train", None)  # It is cached by now.
     gvae("train", "--data", blocks, "--guide", "supervised", *TINY, "--out", "raw")
     assert (
         json.loads(gvae("eval", "raw", "--metrics", "audit", "--json").stdout)["audit"]["dials"]["class"]["flipped"]
@@ -70,7 +70,7 @@ def test_interpolation_moves_only_the_part_asked_for(gvae, guided, blocks):
 
 def test_erasure_leaves_reconstructions_as_they_were(guided, blocks):
     x = as_input(sorted(blocks.glob("*/*1.png")), guided.preprocess)
-    model = api.load(guided.path, "cpu").trained.model
+    model = api.load(guided.path, "cpu").trained.network
     inner = model.backbone.encode(x[:, None]).mean
     assert not torch.allclose(model.encode(x).mean, inner, atol=0.01)
     assert (model.decode(model.encode(x).mean) - model.backbone.decode(model.shown(inner))).abs().mean() < 2e-3

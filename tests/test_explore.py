@@ -32,7 +32,7 @@ def status(port, path, body=None, **headers):
 def test_it_checks_the_host_and_its_input(port):
     assert status(port, "/model") == 200
     assert status(port, "/model", Host="elsewhere.test") == 400
-    assert status(port, "/decode", "[1, 2]") == 400
+    assert status(port, "/edit", '{"start": [1, 2], "changes": {}}') == 400
     assert status(port, "/encode", "not an image") == 400
 
 

@@ -16,7 +16,7 @@ from gvae_cli import api
 from gvae_cli.core import Posterior
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
-from gvae_cli.data.sources import glyphs, omniglot
+from gvae_cli.data.readers import glyphs, omniglot
 from gvae_cli.evaluation import episodes, fewshot
 from gvae_plugins.guides.supervised.embedding import episodic_loss, mixup_loss
 from helpers import TINY, block, save
@@ -101,7 +101,7 @@ def test_a_folder_of_classes_is_split_by_class(gvae):
         "fewshot", "--data", "own", "--ways", "5", "--shots", "1", "--episodes", "5", "--steps", "2", "--json"
     )
     assert json.loads(result.stdout)["model"][0]["queries"] == 4
-    assert len(api.load("ckpt.safetensors").trained.header.classes) == 15
+    assert len(api.load("ckpt.safetensors").trained.header.classes) == 13
 
 
 @pytest.mark.parametrize(
@@ -176,8 +176,8 @@ def test_the_paper_recipe_classifies_and_inhibits():
 )
 def test_omniglot_splits(real_data, settings, sizes):
     real_data("omniglot")
-    data = load_data(DataConfig(source="omniglot", **settings))
-    train, test = data.classes_in("train"), data.classes_in("test")
+    data = load_data(DataConfig(source="omniglot", validation_share=0, **settings))
+    train, test = data.classes_in("train"), data.classes_in(data.held_out)
     assert (len(train), len(test)) == sizes
     assert not set(train) & set(test)
     assert data.examples(data.pick("test", 50)).mean() < 0.2

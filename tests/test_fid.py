@@ -1,6 +1,7 @@
-"""FID and KID. The networks have random weights from a local file, so that no test needs the network."""
+"""FID and KID. The networks have random weights from a local file, except in the one test that downloads."""
 
 import json
+import os
 import pickle
 from pathlib import Path
 
@@ -105,3 +106,9 @@ def test_no_network_stands_in_for_another(gvae, monkeypatch):
     assert "does not hold the weights" in gvae("fid", "a", "a", "--weights", "net.safetensors", code=2).stderr
     Path("object.pth").write_bytes(pickle.dumps(Path("anything"), protocol=2))
     assert "does not hold the weights" in gvae("fid", "a", "a", "--weights", "object.pth", code=2).stderr
+
+
+@pytest.mark.skipif(not os.environ.get("GVAE_TEST_DOWNLOADS"), reason="it downloads weights; set GVAE_TEST_DOWNLOADS=1")
+def test_published_weights_are_downloaded_from_the_hub(gvae):
+    result = fid(gvae, noisy("a", 0, 4), noisy("b", 60, 4), "--features", "timm:resnet18.a1_in1k")
+    assert (result["weights"], result["features"], result["fid"] > 0) == ("published", 512, True)

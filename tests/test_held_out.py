@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gvae_cli import api
-from gvae_cli.engine.sources import data_for
+from gvae_cli.api.datasets import data_for
 from helpers import block, save
 
 

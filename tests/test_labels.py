@@ -154,8 +154,8 @@ def test_groups_stay_on_one_side(blocks):
         source=str(blocks),
         group="Subject",
     )
-    train, test = (set(data.groups.values[data.splits[split]]) for split in ("train", "test"))
-    assert (len(train), len(test), train & test) == (27, 3, set())
+    sides = [set(data.groups.values[data.splits[split]]) for split in ("train", "validation", "test")]
+    assert ([len(side) for side in sides], len(set.union(*sides))) == ([24, 3, 3], 30)
     assert data.default_attrs == ("sick",)
 
 

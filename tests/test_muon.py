@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gvae_cli.engine.muon import orthogonalise
+from gvae_cli.training.muon import orthogonalise
 
 
 @pytest.mark.parametrize("rank", [1, 5, 32])

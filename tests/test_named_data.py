@@ -17,7 +17,9 @@ from gvae_cli.core import UserError
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.download import Remote
 from gvae_cli.data.load import describe, load_data
-from gvae_cli.data.sources import cifar10, mnist
+from gvae_cli.data.readers import cifar10, mnist
+
+SIDES = ("train", "validation", "test")
 
 
 def load(source, **settings):
@@ -87,7 +89,7 @@ def test_cifar10_with_a_choice_of_classes(serve):
             (member := tarfile.TarInfo(f"cifar-10-batches-bin/{name}")).size = len(records)
             archive.addfile(member, io.BytesIO(records))
     serve(cifar10, [buffer.getvalue()])
-    data = load("cifar10", classes="truck,Horse")
+    data = load("cifar10", classes="truck,Horse", validation_share=0)
     assert (len(data.splits["train"]), data.splits["test"].tolist()) == (10, [57, 59])
     assert describe(data, DataConfig()).attributes[0].classes == ("truck", "horse")
     assert (data.examples(np.array([57])).mean((0, 2, 3)) * 255).round().tolist() == [140, 0, 0]
@@ -98,7 +100,10 @@ def test_shapes_splits_are_seeded_and_disjoint():
     assert len(test.store) == 737_280
     assert np.array_equal(test.splits["test"], load("shapes").splits["test"])
     assert not np.intersect1d(test.splits["test"], test.splits["train"]).size
-    assert np.array_equal(np.union1d(tuning.splits["train"], tuning.splits["test"]), test.splits["train"])
+    assert np.array_equal(tuning.splits["test"], test.splits["test"])
+    for data in (test, tuning):
+        assert np.array_equal(np.sort(np.concatenate([data.splits[name] for name in SIDES])), data.splits["all"])
+    assert (len(test.splits["validation"]), len(tuning.splits[tuning.held_out])) == (500, 66_355)
 
 
 def test_shapes_match_real_dsprites(real_data):
@@ -117,6 +122,5 @@ def test_shapes_match_real_dsprites(real_data):
 def test_real_mnist(real_data):
     real_data("mnist")
     data = load("mnist")
-    assert (len(data.splits["train"]), len(data.splits["test"])) == (60_000, 10_000)
+    assert [len(data.splits[name]) for name in SIDES] == [59_500, 500, 10_000]
     assert data.columns["digit"].values[:5].tolist() == [5, 0, 4, 1, 9]
-    assert describe(data, DataConfig()).position_spread < 0.05

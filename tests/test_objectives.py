@@ -3,8 +3,8 @@ import math
 import pytest
 import torch
 
+from gvae_cli.config.registry import find
 from gvae_cli.core import Batch, DataSpec, Posterior, Step
-from gvae_cli.engine.registry import find
 from gvae_plugins.objectives.beta_tcvae import decompose_kl
 from gvae_plugins.objectives.factor_vae import shuffle_each_latent
 

@@ -14,7 +14,7 @@ from gvae_cli import api
 from gvae_cli.core import UserError
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
-from gvae_cli.data.sources import archive
+from gvae_cli.data.readers import archive
 from helpers import TINY, block, kind_of_block, save
 
 IMAGES = np.stack([block(4, 4, i % 12, i // 12) for i in range(129)])

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 
 from gvae_cli import api
-from gvae_cli.engine import backbones, registry
+from gvae_cli.config import backbones, registry
 from helpers import TINY, code_blocks
 
 
@@ -69,7 +69,7 @@ def test_pretrained_weights_are_fetched_for_training_only(blocks, monkeypatch):
 
     monkeypatch.setattr(timm, "create_model", local)
     model = api.train(blocks, backbone="timm:test_resnet", options={"backbone.pretrained": True}, steps=1, batch_size=4)
-    assert next(api.load(model.path).trained.backbone.encoder.parameters()).mean().item() == pytest.approx(
+    assert next(api.load(model.path).trained.network.backbone.encoder.parameters()).mean().item() == pytest.approx(
         0.25, abs=0.01
     )
     assert len(fetched) == 1

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from gvae_cli.engine.checkpoint import read_header
+from gvae_cli.storage.checkpoint import read_header
 from helpers import free_port
 
 WORKER = Path(__file__).with_name("parallel_worker.py")
@@ -69,6 +69,6 @@ def test_a_killed_worker_leaves_a_run_that_resumes(blocks):
 
     for words in (["--out", "broken", "--resume"], ["--out", "whole"]):
         with torchrun(*train, *words) as process:
-            assert process.communicate(timeout=200)[0].count("Held out") == 1
+            assert process.communicate(timeout=200)[0].count("Next:") == 1
     resumed, whole = (load_file(f"{folder}/ckpt.safetensors") for folder in ("broken", "whole"))
     assert all(torch.equal(resumed[name], whole[name]) for name in whole)

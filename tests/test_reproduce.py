@@ -6,14 +6,17 @@ import signal
 from pathlib import Path
 
 import pytest
+import timm
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 
-from gvae_cli.engine.loop import Trainer
+from gvae_cli.data.load import load_data
 from gvae_cli.reproduce import experiment
-from gvae_cli.reproduce.baselines.loop import BaselineTrainer
+from gvae_cli.reproduce.jobs import job_for
 from gvae_cli.reproduce.report import literal
 from gvae_cli.reproduce.study import Study
+from gvae_cli.training.loop import Trainer
 from helpers import BLOCKS, code_blocks
 
 OWN = """
@@ -87,20 +90,20 @@ def test_a_dry_run_gives_a_time_and_writes_nothing(own):
     assert not Path("reproduction").exists()
 
 
-@pytest.mark.parametrize(("name", "trainer"), [("table3", Trainer), ("figure7", BaselineTrainer)])
-def test_an_interrupted_run_goes_on_to_the_same_result(gvae, blocks, monkeypatch, name, trainer):
+@pytest.mark.parametrize("name", ["table3", "figure7"])
+def test_an_interrupted_run_goes_on_to_the_same_result(gvae, blocks, monkeypatch, name):
     words = ["reproduce", name, "--data", blocks, "--steps", 4, "--opt", "train.batch_size=4", "--device", "cpu"]
     if name == "figure7":
         words += ["--opt", "data.classes=tall,wide", "--opt", 'picture.pairs=["tall,wide"]']
-    step = trainer.take_step
+    step = Trainer.take_step
 
     def interrupted(self):
-        if self.step == 1 and Path("reproduction").exists():
+        if self.schedule.step == 1 and Path("reproduction").exists():
             os.kill(os.getpid(), signal.SIGTERM)
         return step(self)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "take_step", interrupted)
+        patch.setattr(Trainer, "take_step", interrupted)
         assert "Repeat the command" in gvae(*words, code=128 + signal.SIGTERM).stderr
     gvae(*words)
     gvae(*words, "--out", "whole")
@@ -167,24 +170,47 @@ def stand_ins(name, blocks):
 def test_every_experiment_runs(gvae, blocks, name):
     words = stand_ins(name, blocks)
     if name == "table4":
-        words += ["--features", "timm:resnet18.a1_in1k", "--opt", "measure.count=4"]
+        save_file(timm.create_model("test_convnext").state_dict(), "net.safetensors")
+        words += ["--features", "timm:test_convnext", "--weights", "net.safetensors", "--opt", "measure.count=4"]
     if name == "figure6":
         words += ["--opt", "picture.images=2"]
     gvae("reproduce", name, *BRIEF, *words)
     found, rows = experiment.find(name)[name], results(name)["rows"]
     runs = [run for row in rows for run in row["runs"]]
     assert len(rows) == len(found.rows) * len(found.cases)
-    assert {run["steps"] for run in runs} <= {0, 2}
+    assert {run["steps"] for run in runs} - {0} == {2}
     assert Path(f"reproduction/{name}.png").is_file() == bool(found.picture)
     for column in found.columns:
         assert all(math.isfinite(run["figures"][column.figure]) for run in runs)
 
 
+def budgets(found, recipe, blocks):
+    """What each row is really given, once every default is settled."""
+    data = {"source": str(blocks), "classes": [], "attrs": []}
+    runs = [run for line in found.lines(recipe, 1, {"data": data}) for run in line.runs]
+    plans = [job_for(run, load_data, Path("out"), torch.device("cpu")).plan for run in runs]
+    return {(plan.steps, plan.config.train.batch_size, plan.config.train.patience) for plan in plans}
+
+
+@pytest.mark.parametrize("recipe", ["fast", "paper"])
 @pytest.mark.parametrize("name", [name for name in experiment.built_in() if name not in ("sprites", "digits")])
-def test_the_paper_recipe_leaves_out_our_rows_and_gives_the_others_one_budget(name):
-    lines = list(experiment.find(name)[name].lines("paper", None, {}))
-    assert {line.row.origin for line in lines} <= {"paper", "quoted"}
-    assert {run["train"].get("steps") for line in lines for run in line.runs} == {None}
+def test_every_row_gets_one_budget_and_none_stops_early(blocks, name, recipe):
+    ((_, _, patience),) = budgets(experiment.find(name)[name], recipe, blocks)
+    assert patience == 0
+
+
+@pytest.mark.parametrize("other", ["train.epochs = 3", "train.batch_size = 7", 'backbone.name = "ali-vae"'])
+def test_a_row_with_another_budget_would_be_seen(blocks, other):
+    odd = f'[[rows]]\nname = "Odd"\npaper.{other}\n'
+    Path("own.toml").write_text(experiment.built_in()["table6"].read_text() + odd)
+    assert len(budgets(experiment.read(Path("own.toml")), "paper", blocks)) == 2
+
+
+@pytest.mark.parametrize("name", experiment.built_in())
+def test_the_paper_recipe_leaves_out_our_rows(name):
+    found = experiment.find(name)[name]
+    kept = {line.row.name for line in found.lines("paper", None, {})}
+    assert kept == {row.name for row in found.rows if row.origin != "ours"}
 
 
 def test_a_published_row_gets_none_of_our_additions(blocks):

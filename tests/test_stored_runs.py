@@ -2,13 +2,20 @@
 
 import shutil
 import tarfile
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pydantic import BaseModel
 
 from gvae_cli import api
-from gvae_cli.engine.sources import data_for
+from gvae_cli.api.datasets import data_for
+from gvae_cli.config import plan
+from gvae_cli.config.parts import parts_in
+from gvae_cli.config.settings import flattened
+from gvae_cli.storage.checkpoint import read_header
+from helpers import plan_for
 
 SOURCES = {
     **dict.fromkeys(["conv-vae", "ali-vae", "timm", "joint-vae"], ("images", None)),
@@ -53,3 +60,50 @@ def test_an_unfinished_run_resumes_to_the_same_end(name):
     model = api.train(data, labels=labels, resume=True, out=f"runs/{name}", device="cpu")
     moved = np.abs(gave["resumed"] - gave["latents"]).max()
     np.testing.assert_allclose(model.encode(gave["x"]), gave["resumed"], atol=moved / 20)
+
+
+def left_to_defaults(config):
+    for name in type(config).model_fields:
+        if name not in config.model_fields_set:
+            yield name
+        elif isinstance(value := getattr(config, name), BaseModel):
+            yield from left_to_defaults(value)
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_no_setting_is_left_to_todays_defaults(name):
+    """A new setting fails here until a migration says what older runs had."""
+    header = read_header(Path(f"runs/{name}/ckpt.safetensors"))
+    own = [part.config(header.config.plain()) for part in parts_in(header.config.plain())]
+    assert [key for each in (header, *own) for key in left_to_defaults(each)] == []
+
+
+def test_resuming_asks_for_no_default(monkeypatch):
+    monkeypatch.setattr(plan, "defaults", None)
+    assert api.train("images", labels="labels.csv", resume=True, out="runs/unfinished").trained.header.finished
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_its_config_gives_the_same_settings_and_split(name):
+    (data, labels), path = SOURCES[name], Path(f"runs/{name}/config.toml")
+    repeated = plan_for(data, labels=labels, config=path)
+    stored, found = dict(flattened(tomllib.loads(path.read_text()))), dict(flattened(repeated.config.plain()))
+    assert {key for key in stored if stored[key] != found[key]} <= {"data.source", "data.labels"}
+    assert repeated.config.train.patience == 0
+    held_out = repeated.data.splits[repeated.data.held_out]
+    assert repeated.data.ids_of(held_out) == np.load(f"gave/{name}.npz")["held_out"].tolist()
+
+
+def test_commands_open_it(gvae):
+    assert "rotation" in gvae("inspect", "runs/stacked").stdout
+    measured = gvae("eval", "runs/stacked", "--data", "images", "--labels", "labels.csv", "--metrics", "elbo")
+    assert "size: R²" in measured.stdout
+    assert "level: R²" in gvae("train", "--resume", "--out", "runs/vectors", "--data", "vectors.npz").stdout
+
+
+def test_its_folder_still_finds_and_guards_its_own_files(gvae):
+    config = Path("runs/stacked/config.toml")
+    config.write_text(config.read_text().replace("/tmp/format-1", Path.cwd().resolve().as_posix()))
+    gvae("encode", "runs/stacked", "--split", "test", "--out", "test.npz")
+    assert np.load("test.npz")["id"].tolist() == np.load("gave/stacked.npz")["held_out"].tolist()
+    assert "one of the inputs" in gvae("encode", "runs/stacked", "--out", "labels.csv", code=2).stderr

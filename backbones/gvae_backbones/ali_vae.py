@@ -18,8 +18,9 @@ class AliConfig(SimpleConfig):
     width: float = Field(0.5, ge=0.125, le=4)
     """A factor on the number of channels in every layer."""
     init_std: PositiveFloat = 0.03
-    """The deviation of the starting weights."""
+    """The standard deviation of the starting weights."""
     start_logvar: float = -3.0
+    """The posterior's log-variance before training."""
 
 
 class AliVae(SimpleBackbone):
@@ -64,10 +65,7 @@ class AliVae(SimpleBackbone):
     def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
             return {"train": {"epochs": 6475, "batch_size": 100, "lr": 1e-4, "betas": (0.5, 0.999)}}
-        train = {"batch_size": 64, "optimiser": "muon", "lr": 8e-3}
-        if data.shape[0] == 1:
-            return {"train": train | {"steps": 4200, "regularisation": (0.1, 0.25)}}
-        return {"train": train | {"steps": 6500, "lr": 4e-3}, "data": {"augment": {"shift": 2}}}
+        return {"train": {"steps": 4200, "batch_size": 64, "optimiser": "muon", "lr": 8e-3}}
 
 
 def activation(norm: type[nn.BatchNorm1d | nn.BatchNorm2d], width: int) -> list[nn.Module]:

@@ -21,11 +21,12 @@ class SmallConfig(SimpleConfig):
     depth: PositiveInt = 1
     """Hidden linear layers on each side of the latents."""
     waves: NonNegativeInt = 0
-    """The decoder also gets the sine and cosine of z, 2z, 4z and so on, this many of each."""
+    """Octaves of Fourier features: the decoder also gets the sine and cosine of z, 2z, 4z and so on."""
 
 
 class ConvConfig(SmallConfig):
     network: Literal["small", "paper"] = "small"
+    """Ours, or the authors', which takes 28 or 64 pixels."""
 
 
 class ConvVae(SimpleBackbone):
@@ -53,23 +54,17 @@ class ConvVae(SimpleBackbone):
 
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
-        if recipe == "fast":
-            return {"width": 32, "depth": 2, "hidden": 128, "waves": 3} if data.has_sprites else {}
-        squared_error = {"likelihood": "gaussian", "sigma": math.sqrt(0.5)}
-        return {"network": "paper"} | (squared_error if data.shape[0] == 3 else {})
+        return {"network": "paper"} if recipe == "paper" else {}
 
     @classmethod
     def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
-            return {"train": {"epochs": 128, "lr": 1e-4, "weight_decay": 1e-5}}
-        train = {"steps": 6000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}
-        # A small sprite's outline is worth few nats, so under Adam and the full KL it is drawn as a blob.
-        sprites = {"steps": 2400, "batch_size": 64, "optimiser": "muon", "lr": 6e-3, "regularisation": (0.01, 0.2)}
-        return {"train": train | (sprites if data.has_sprites else {})}
+            return {"train": {"weight_decay": 1e-5}}
+        return {"train": {"steps": 6000 if math.prod(data.shape[1:]) <= 32 * 32 else 4000}}
 
 
-class Waves(nn.Module):
-    """Fourier features. Without them a small decoder is slow to learn what repeats, such as a square as it turns."""
+class FourierFeatures(nn.Module):
+    """Without them a small decoder is slow to learn what repeats, such as a square as it turns."""
 
     def __init__(self, count: int) -> None:
         super().__init__()
@@ -103,7 +98,7 @@ def small_encoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Mo
 
 def small_decoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Module:
     widths, rows, columns = stages(config, data)
-    decoder = nn.Sequential(Waves(config.waves), *hidden_layers(config, latent_dim * (1 + 2 * config.waves)))
+    decoder = nn.Sequential(FourierFeatures(config.waves), *hidden_layers(config, latent_dim * (1 + 2 * config.waves)))
     decoder.extend([nn.Linear(config.hidden, widths[-1] * rows * columns), nn.SiLU(), Grid(rows, columns)])
     for wide, narrow in pairwise(reversed(widths)):
         decoder.extend([nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), nn.SiLU()])

@@ -5,12 +5,14 @@ from itertools import pairwise
 from pydantic import PositiveInt
 from torch import nn
 
-from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig
+from gvae_cli.core import DataSpec, GaussianHead, SimpleBackbone, SimpleConfig
 
 
 class MlpConfig(SimpleConfig):
     hidden: PositiveInt = 256
+    """Units in each hidden layer."""
     depth: PositiveInt = 2
+    """Hidden layers on each side of the latents."""
 
 
 class MlpVae(SimpleBackbone):
@@ -30,11 +32,3 @@ class MlpVae(SimpleBackbone):
         self.decoder = nn.Sequential(
             *hidden(latent_dim), nn.Linear(config.hidden, data.values), nn.Unflatten(1, data.shape)
         )
-
-    @classmethod
-    def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
-        return {} if data.is_image else {"likelihood": "gaussian", "sigma": 0.05}
-
-    @classmethod
-    def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
-        return {} if data.is_image else {"train": {"precision": "fp32"}}

@@ -1,6 +1,7 @@
 """The Neural Statistician (Edwards and Storkey, 2017): a context c for each set, a private z for each image."""
 
 import math
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar, Literal
 
@@ -16,6 +17,7 @@ from gvae_cli.core import (
     GaussianHead,
     Posterior,
     Recipe,
+    Reconstruction,
     Settings,
     Step,
     Terms,
@@ -28,10 +30,13 @@ HIDDEN = 256
 
 class StatisticianConfig(BackboneConfig):
     network: Literal["small", "paper"] = "small"
+    """Ours, or the published one, which takes 28 pixels."""
     set_size: int = Field(2, ge=2)
+    """Images in a training set."""
     width: PositiveInt = 32
     """Channels in the small encoder's first stage."""
     private_dim: PositiveInt = 16
+    """Each image's own latents."""
     set_dropout: float = Field(0.0, ge=0, lt=1)
     """The chance that a member other than the first is left out of a set's pooling."""
     decoded: float = Field(0.25, gt=0, le=1)
@@ -47,6 +52,12 @@ class StatisticianConfig(BackboneConfig):
 def gaussian_kl(q: Posterior, p: Posterior) -> Tensor:
     """KL(q ‖ p), summed over everything."""
     return 0.5 * (p.logvar - q.logvar + (q.logvar.exp() + (q.mean - p.mean).square()) / p.logvar.exp() - 1).sum()
+
+
+@dataclass
+class SetReconstruction(Reconstruction):
+    private_kl: Tensor
+    """Of the decoded images' private latents, summed."""
 
 
 class NeuralStatistician(Backbone):
@@ -108,8 +119,7 @@ class NeuralStatistician(Backbone):
         members = Posterior(alone.mean.unflatten(0, sets), alone.logvar.unflatten(0, sets))
         return Posterior(context.mean, context.logvar, members, features.unflatten(0, sets))
 
-    def losses(self, step: Step) -> Terms:
-        """−R and L of the bound R − C − L, for each image. C is the objective's."""
+    def reconstruct(self, step: Step) -> SetReconstruction:
         assert step.posterior.features is not None
         sets, members = step.batch.x.shape[:2]
         if self.training:
@@ -118,10 +128,14 @@ class NeuralStatistician(Backbone):
         context = step.z[:sets, None].expand(-1, members, -1).flatten(0, 1)
         private = self.inference(torch.cat([features, context], dim=1))
         logits = self.observation(torch.cat([private.sample(), context], dim=1)).float()
-        return {
-            "reconstruction": F.binary_cross_entropy_with_logits(logits, x, reduction="sum") / len(x),
-            "private_kl": gaussian_kl(private, self.private_prior(context)) / len(x),
-        }
+        return SetReconstruction(logits, x, gaussian_kl(private, self.private_prior(context)))
+
+    def losses(self, step: Step) -> Terms:
+        """−R and L of the bound R − C − L, for each image. C is the objective's."""
+        made = step.reconstruction if step.networks else self.reconstruct(step)
+        assert isinstance(made, SetReconstruction)
+        error = F.binary_cross_entropy_with_logits(made.logits, made.target, reduction="sum")
+        return {"reconstruction": error / len(made.target), "private_kl": made.private_kl / len(made.target)}
 
     def decode(self, z: Tensor) -> Tensor:
         return self.observation(torch.cat([self.private_prior(z).mean, z], dim=1)).float().sigmoid()

@@ -14,7 +14,9 @@ SMALLEST = 64
 
 class TimmConfig(SmallConfig):
     variant: str = "resnet18"
+    """The timm model, which `timm:NAME` sets."""
     pretrained: bool = False
+    """Whether the encoder starts from its published weights."""
 
 
 class TimmEncoder(nn.Module):

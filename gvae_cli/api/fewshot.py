@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -9,21 +10,21 @@ import numpy as np
 import pandas as pd
 import torch
 
+from gvae_cli.api.datasets import data_for
 from gvae_cli.api.model import Model, load
 from gvae_cli.api.training import Watcher, train
-from gvae_cli.core import Settings, UserError
+from gvae_cli.config.plan import located
+from gvae_cli.config.registry import find
+from gvae_cli.core import Results, Settings, UserError
 from gvae_cli.core.errors import some
 from gvae_cli.data.batches import by_class
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import NAMED, load_data
-from gvae_cli.data.sources import lake_runs
-from gvae_cli.engine.plan import located
-from gvae_cli.engine.registry import find
-from gvae_cli.engine.runs import RESUME, newest_first
-from gvae_cli.engine.sources import data_for
+from gvae_cli.data.readers import lake_runs
 from gvae_cli.evaluation import episodes
 from gvae_cli.evaluation.fewshot import Embedder, Encoded, Pixels, classify, episode_accuracies, summary
+from gvae_cli.storage.runs import RESUME, newest_first
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class Task:
                 remedy = f"Leave out CKPT, or train with --opt data.protocol={self.protocol}"
             raise UserError(f"Few-shot scores need new classes, but training includes {some(seen, 3)}. {remedy}.")
 
-    def score(self, embedder: Embedder, device: torch.device) -> list[Settings]:
+    def score(self, embedder: Embedder, device: torch.device) -> list[Results]:
         encoded = Encoded.of(embedder, self.pool.images() if self.runs is None else self.runs.images.split(400), device)
         return [
             {"ways": ways, "shots": shots, "episodes": len(drawn), "queries": drawn.shape[2] - shots}
@@ -89,7 +90,7 @@ def task_data(model: Model | None, settings: Settings) -> Dataset:
         return load_data(DataConfig(**find("backbone", BACKBONE).data_defaults | settings))
     data = data_for(model.trained, settings["source"], protocol=settings["protocol"], holdout=settings["holdout"])
     if settings["source"] not in NAMED and not seen_in(model.trained.header.classes, data.classes_in("all")):
-        data.splits["test"] = data.splits["all"]
+        return replace(data, held_out="all")
     return data
 
 
@@ -117,7 +118,7 @@ def predict(model: Model, support: Path, query: Path) -> pd.DataFrame:
 
     def read(folder: Path, preprocess: Preprocess) -> tuple[Dataset, Encoded]:
         data = load_data(DataConfig(source=str(folder.resolve())), preprocess)
-        return data, Encoded.of(model.trained.backbone, data.chunks(data.splits["all"]), model.trained.device)
+        return data, Encoded.of(model.trained, data.chunks(data.splits["all"]), model.trained.device)
 
     known, examples = read(support, model.preprocess)
     column = known.class_column
@@ -131,7 +132,7 @@ def predict(model: Model, support: Path, query: Path) -> pd.DataFrame:
     return pd.DataFrame({"id": asked.ids, "class": labels, "margin": margins.numpy()})
 
 
-def score_all(task: Task, model: Model | None, device: torch.device) -> Settings:
-    scores = {} if model is None else {"model": task.score(model.trained.backbone, device)}
+def score_all(task: Task, model: Model | None, device: torch.device) -> Results:
+    scores = {} if model is None else {"model": task.score(model.trained, device)}
     about = {"data": task.data.name, "protocol": task.protocol, "checkpoint": model and str(model.path)}
     return about | scores | {"pixels": task.score(Pixels(), device)}

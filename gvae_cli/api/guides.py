@@ -1,17 +1,35 @@
 """Guides as plain modules, for somebody's own training loop."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gvae_cli.core import Adversary, Batch, DataSpec, Dial, Guide, Layout, Posterior, Step, UserError, add_terms
-from gvae_cli.data.load import position_spread
-from gvae_cli.data.sources.numpy_files import as_column
-from gvae_cli.engine.registry import find
-from gvae_cli.engine.settings import merged, validated
+from gvae_cli.config.parts import Named
+from gvae_cli.config.plan import defaults
+from gvae_cli.config.preset import pick_preset
+from gvae_cli.config.settings import merged
+from gvae_cli.core import (
+    Adversary,
+    Batch,
+    DataSpec,
+    Dial,
+    Guide,
+    Layout,
+    Posterior,
+    Settings,
+    Step,
+    UserError,
+    add_terms,
+)
+from gvae_cli.data.readers.numpy_files import as_column
+from gvae_cli.data.traits import SAMPLE, traits_of
+
+OWN_LOOP: dict[str, Settings] = {"supervised": {"saturate": False, "inhibition": "confusion"}}
+"""Somebody's own decoder sees the model latents as they are, so nothing that changes them can be used."""
 
 
 class Guidance(nn.Module):
@@ -19,10 +37,17 @@ class Guidance(nn.Module):
 
     `examples`, [N, C, H, W] or [N, F] in 0..1, and their `labels` describe the data. Other keywords are the
     guide's settings. Your decoder sees your latents as they are, so the settings that would change them are off.
+    A `preset` is picked from the examples unless one is named.
     """
 
     def __init__(
-        self, name: str, examples: Tensor, latent_dim: int, labels: Mapping[str, Any] | None = None, **settings: Any
+        self,
+        name: str,
+        examples: Tensor,
+        latent_dim: int,
+        labels: Mapping[str, Any] | None = None,
+        preset: str | None = None,
+        **settings: Any,
     ) -> None:
         super().__init__()
         arrays = {key: torch.as_tensor(each).cpu().numpy() for key, each in (labels or {}).items()}
@@ -32,18 +57,17 @@ class Guidance(nn.Module):
             for key, each in arrays.items()
             if attributes[key].classes
         }
-        sample = examples[torch.linspace(0, len(examples) - 1, min(len(examples), 500)).long()].cpu()
-        spread = position_spread(sample) if examples.dim() == 4 else 0
-        data = DataSpec(
-            shape=examples.shape[1:], size=len(examples), attributes=tuple(attributes.values()), position_spread=spread
-        )
-        guide = find("guide", name)
-        config = validated(guide.config_class, merged(guide.defaults("fast", data), guide.standalone, settings))
-        if (slots := guide.claim(config, data)) > latent_dim:
+        sample = examples[torch.linspace(0, len(examples) - 1, min(len(examples), SAMPLE)).long()].cpu()
+        data = DataSpec(shape=examples.shape[1:], size=len(examples), attributes=tuple(attributes.values()))
+        guide, traits = Named.of("guide", name), traits_of(sample)
+        asked = guide.placed(OWN_LOOP.get(name, {}) | settings)
+        chosen, _ = pick_preset(preset, traits)
+        config = guide.config(merged(defaults(asked, [guide], chosen, data, traits).settings, asked))
+        if (slots := guide.cls.claim(config, data)) > latent_dim:
             raise UserError(f"The guide needs {slots} latents, but there are {latent_dim}.")
-        self.guide: Guide = guide(config, data, Layout(0, slots, slots, latent_dim))
+        self.guide: Guide = guide.cls(config, data, Layout(0, slots, slots, latent_dim))
         self.guide.start_from(sample)
-        self.notes: dict[str, Tensor] = {}
+        self.viewed: Batch | None = None
         self.terms: dict[str, Tensor] = {}
         """The last call's loss, term by term."""
 
@@ -53,9 +77,8 @@ class Guidance(nn.Module):
 
     def views(self, x: Tensor) -> Tensor:
         """The batch to encode and reconstruct in place of `x`. Without it, there is no equivariance or alignment."""
-        batch = self.guide.views(Batch(x[:, None]))
-        self.notes = batch.notes
-        return batch.x[:, 0]
+        self.viewed = self.guide.views(Batch(x[:, None]))
+        return self.viewed.x[:, 0]
 
     def numbered(self, name: str, label: Tensor) -> Tensor:
         if name not in self.codes:
@@ -67,10 +90,9 @@ class Guidance(nn.Module):
         self, x: Tensor, mean: Tensor, logvar: Tensor, z: Tensor, labels: Mapping[str, Tensor] | None = None
     ) -> Tensor:
         """The guide's loss, in nats an image. Any adversary's loss is in it, and reaches only that adversary."""
-        batch = Batch(
-            x[:, None], {name: self.numbered(name, each) for name, each in (labels or {}).items()}, self.notes
-        )
-        step, self.notes = Step(batch, Posterior(mean, logvar), z), {}
+        numbered = {name: self.numbered(name, each) for name, each in (labels or {}).items()}
+        batch, self.viewed = replace(self.viewed or Batch(x), x=x[:, None], labels=numbered), None
+        step = Step(batch, Posterior(mean, logvar), z)
         adversaries = nn.ModuleList(each for each in self.guide.modules() if isinstance(each, Adversary))
         adversaries.requires_grad_(False)
         terms = self.guide.losses(step)

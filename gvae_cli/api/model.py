@@ -9,13 +9,14 @@ from PIL import Image
 from torch import Tensor
 
 from gvae_cli.api.inputs import Examples, as_input
+from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
 from gvae_cli.data.arrays import unscaled
-from gvae_cli.engine.backbones import admit
-from gvae_cli.engine.devices import pick_device
-from gvae_cli.engine.runs import find_checkpoint
-from gvae_cli.engine.trained import Trained, Values
+from gvae_cli.model.counterfactual import Start, counterfactual
+from gvae_cli.model.devices import pick_device
+from gvae_cli.model.trained import Trained, Values
 from gvae_cli.render import pictures, traversal
+from gvae_cli.storage.runs import find_checkpoint
 
 
 class Model:
@@ -51,7 +52,11 @@ class Model:
 
     def edit(self, examples: Examples, values: Values | None = None, /, **dials: str | float | bool) -> Tensor:
         """The examples with dials set, as in `edit(images, smiling=True, age=60)`."""
-        return self.decode(self.trained.set(self.encode(examples), {**(values or {}), **dials}))
+        edited = counterfactual(self.trained, self.start(examples), {**(values or {}), **dials})
+        return unscaled(edited, self.preprocess)
+
+    def start(self, examples: Examples) -> Start:
+        return Start.of(self.trained, as_input(examples, self.preprocess))
 
     def sample(
         self, count: int = 32, values: Values | None = None, like: Examples | None = None, seed: int = 0
@@ -75,7 +80,7 @@ class Model:
         trained = self.trained
         dims = [dims] if isinstance(dims, int | str) else dims
         slots = [slot for dim in dims for slot in trained.slots(dim)] or traversal.shown_by_default(trained)
-        start = traversal.starting_points(trained, rows, seed) if examples is None else self.encode(examples)
+        start = traversal.starting_points(trained, rows, seed) if examples is None else self.start(examples)
         steps = steps or (25 if str(out).lower().endswith(".gif") else 9)
         panels = traversal.traversal(trained, start, slots, steps, span)
         if out is not None:

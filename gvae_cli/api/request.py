@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gvae_cli.config.backbones import admit
+from gvae_cli.config.schema import BUDGETS
+from gvae_cli.config.settings import Layer, layered, nested, read_settings, section
 from gvae_cli.core import Settings, UserError
-from gvae_cli.engine.backbones import admit
-from gvae_cli.engine.config import BUDGETS
-from gvae_cli.engine.settings import merged, nested, read_settings, section
 
 DEFAULT_PARTS: Settings = {"backbone": {"name": "conv-vae"}, "objective": {"name": "vae"}}
 KEYS = {
@@ -15,7 +15,7 @@ KEYS = {
     "objective": "objective.name",
     "data": "data.source",
     "deform": "guide.unsupervised.deform",
-    **{name: name for name in ("recipe", "seed", "latent_dim")},
+    **{name: name for name in ("recipe", "preset", "seed", "latent_dim")},
     **{name: f"data.{name}" for name in ("labels", "attrs", "types", "classes", "group", "image_size")},
     **{name: f"train.{name}" for name in (*BUDGETS, "batch_size", "lr")},
 }
@@ -28,7 +28,7 @@ def request(
     config: Path | None,
     options: Settings,
     fresh: bool,
-) -> Settings:
+) -> Layer:
     """Layer the file, the arguments and the dotted options. Only a `fresh` run gets the default parts."""
     given = {
         name: str(value) if isinstance(value, Path) else value for name, value in arguments.items() if value is not None
@@ -38,11 +38,14 @@ def request(
     if len(budgets := [f"--{name}" for name in BUDGETS if name in given]) > 1:
         raise UserError(f"{' and '.join(budgets)} each set the budget. Give one of them.")
     stored = read_settings(config) if config else {}
-    typed = merged(
-        *(nested(KEYS[name], value) for name, value in given.items()),
-        *(nested(*pair) for pair in options.items()),
+    typed = layered(
+        *(Layer.of("flag", nested(KEYS[name], value)) for name, value in given.items()),
+        *(Layer.of("--opt", nested(*pair)) for pair in options.items()),
     )
-    settings = merged(DEFAULT_PARTS if fresh else {}, stored, typed)
+    if fresh and section(typed.settings, "train").keys() & set(BUDGETS):  # The file's patience goes with its budget.
+        stored["train"] = {key: value for key, value in section(stored, "train").items() if key != "patience"}
+    asked = layered(Layer.of("default", DEFAULT_PARTS if fresh else {}), Layer.of("--config", stored), typed)
+    settings = dict(asked.settings)
 
     if "name" in section(settings, "backbone"):
         name = settings["backbone"]["name"]
@@ -57,12 +60,13 @@ def request(
     elif fresh:
         names = ["supervised" if {"labels", "attrs"} & section(settings, "data").keys() else "unsupervised"]
     else:
-        return settings
-    for name, value in section(typed, "guide").items():
+        return Layer(settings, asked.origins)
+    for name, value in section(typed.settings, "guide").items():
         if not isinstance(value, dict):
             raise UserError(f"A guide's setting needs the guide's name, as in guide.{(names or ['NAME'])[0]}.{name}.")
         if name not in names:
             raise UserError(
                 f"'{next(iter(value), '')}' is set for the {name} guide, which is not in use. Add --guide {name}."
             )
-    return settings | {"guide": {name: section(settings, "guide").get(name, {}) for name in names}}
+    guides = {name: section(settings, "guide").get(name, {}) for name in names}
+    return Layer(settings | {"guide": guides}, asked.origins)

@@ -1,6 +1,6 @@
 """A whole run: settle it, train, measure, and draw."""
 
-import json
+import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,31 +8,35 @@ from typing import Any
 
 from safetensors.torch import load_file
 
+from gvae_cli.api.ending import Ending, end_run
 from gvae_cli.api.model import Model
 from gvae_cli.api.request import request
 from gvae_cli.core import Settings
-from gvae_cli.data.files import atomic
-from gvae_cli.engine import launch
-from gvae_cli.engine.checkpoint import read_header
-from gvae_cli.engine.loop import Report, Trainer
-from gvae_cli.engine.parallel import join_world
-from gvae_cli.engine.runs import Run
-from gvae_cli.engine.trained import Trained
-from gvae_cli.evaluation.heldout import held_out
-from gvae_cli.render import pictures, traversal
+from gvae_cli.evaluation.validation import validator_for
+from gvae_cli.model.trained import Trained
+from gvae_cli.render.findings import warnings_of
+from gvae_cli.storage.checkpoint import read_header
+from gvae_cli.storage.runs import Run
+from gvae_cli.training import launch
+from gvae_cli.training.loop import Report, Trainer
+from gvae_cli.training.parallel import join_world
+from gvae_cli.training.vae_learner import VaeLearner
+
+log = logging.getLogger(__name__)
 
 
 class Watcher:
-    """Told how a run is going. This one says nothing."""
+    """Told how a run is going. This one speaks only of what went wrong."""
 
-    def started(self, trainer: Trainer, run: Run) -> None:
+    def started(self, trainer: Trainer[VaeLearner], run: Run, validates: bool) -> None:
         pass
 
     def reported(self, report: Report) -> None:
         pass
 
-    def finished(self, figures: Settings, picture: Path) -> None:
-        pass
+    def finished(self, ending: Ending) -> None:
+        for warning in warnings_of(ending.metrics):
+            log.warning(warning)
 
 
 def train(
@@ -53,26 +57,20 @@ def train(
     what `--opt` would, as in `{"train.warmup": 0.1}`.
     """
     watcher = watcher or Watcher()
-    settings = request(
+    asked = request(
         {"data": data} | arguments, guide, Path(config) if config else None, options or {}, fresh=not resume
     )
     begin = launch.resume if resume else launch.start
     with join_world(device) as world:
-        trainer, run = begin(settings, Path(out) if out else None, world)
+        trainer, run = begin(asked, Path(out) if out else None, world)
+        validator = validator_for(trainer.plan, trainer.learner.network, world.device, world.size)
         with run.locked() if world.writes else nullcontext():
             if world.writes:
                 run.write_config(trainer.plan.config)
-                run.rewind(trainer.step)
-                watcher.started(trainer, run)
-            trainer.fit(run, watcher.reported)
+                watcher.started(trainer, run, validates=validator is not None)
+            trainer.fit(run, watcher.reported, validator)
         header, weights = world.from_writer(lambda: (read_header(run.checkpoint), load_file(run.checkpoint)))
     model = Model(Trained(run.checkpoint, header, weights, world.device))
     if world.writes:
-        figures = held_out(model.trained, trainer.plan.data)
-        with atomic(run.folder / "heldout.json") as temporary:
-            temporary.write_text(json.dumps(figures, indent=2))
-        start = traversal.real_starting_points(model.trained, trainer.plan.data)
-        panels = traversal.traversal(model.trained, start, traversal.shown_by_default(model.trained))
-        pictures.save(panels, model.preprocess, picture := run.folder / "traversal.png")
-        watcher.finished(figures, picture)
+        watcher.finished(end_run(model.trained, trainer.plan.data, run))
     return model

@@ -59,7 +59,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         import torch
 
         from gvae_cli.core import UserError
-        from gvae_cli.engine.loop import Interrupted
+        from gvae_cli.training.signals import Interrupted
 
         try:
             command(**arguments)

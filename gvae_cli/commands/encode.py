@@ -13,23 +13,23 @@ def encode(
     checkpoint: Checkpoint,
     data: Data = None,
     labels: Labels = None,
-    split: Annotated[str, Option(metavar="train|test|all", help="Which images.")] = "all",
+    split: Annotated[str, Option(metavar="train|validation|test|all", help="Which images.")] = "all",
     out: Annotated[Path, Option(help="A .csv of means, or an .npz with log-variances too.")] = Path("latents.csv"),
     backbone: Code = None,
     device: Device = "auto",
 ) -> None:
     """Export the latents of a data set."""
     from gvae_cli import api
+    from gvae_cli.api.datasets import data_for, own_files
     from gvae_cli.core.errors import choose
-    from gvae_cli.engine.sources import data_for, own_files
-    from gvae_cli.render.tables import write_latents
+    from gvae_cli.render.exports import write_latents
 
     check_out(out, (".csv", ".npz"), [data, labels])
-    split = choose("split", split, ("train", "test", "all"))
+    split = choose("split", split, ("train", "validation", "test", "all"))
     trained = api.load(checkpoint, device, backbone).trained
     check_out(out, (".csv", ".npz"), own_files(trained))
     dataset = data_for(trained, data, labels, labelled=split != "all")
-    if not len(rows := dataset.splits[split]):
+    if not len(rows := dataset.splits[dataset.held_out if split == "test" else split]):
         raise api.UserError(f"The {split} split of '{dataset.name}' is empty. Use --split all.")
     write_latents(out, dataset.ids_of(rows), trained.encode(dataset.chunks(rows)), trained.columns)
     say(f"Wrote {len(trained.columns)} latents of {len(rows):,} images to {out}")

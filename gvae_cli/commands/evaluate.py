@@ -26,7 +26,7 @@ def evaluate(
 ) -> None:
     """Measure a model on held-out images, and audit its dials."""
     from gvae_cli import api
-    from gvae_cli.engine.sources import data_for
+    from gvae_cli.api.datasets import data_for
     from gvae_cli.evaluation import elsewhere
     from gvae_cli.evaluation.suite import Suite, wanted_metrics
     from gvae_cli.render import findings

@@ -17,7 +17,7 @@ def export(
     """Write the encoder and decoder as ONNX, checked against onnxruntime."""
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     from gvae_cli import api
-    from gvae_cli.engine.export import export_onnx
+    from gvae_cli.model.export import export_onnx
 
     for path, difference in export_onnx(api.load(checkpoint, "cpu", backbone).trained, out).items():
         say(f"Wrote {path}; in onnxruntime it differs from the model by at most {difference:.1e}")

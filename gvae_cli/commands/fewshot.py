@@ -57,7 +57,7 @@ def fewshot(
     from gvae_cli.api import fewshot as flow
     from gvae_cli.commands.progress import Progress
     from gvae_cli.core.errors import choose
-    from gvae_cli.engine.devices import pick_device
+    from gvae_cli.model.devices import pick_device
 
     if support or query:
         if not (checkpoint and support and query):
@@ -81,9 +81,9 @@ def fewshot(
 
 
 def label_queries(model: "Model", support: Path, query: Path, out: Path, as_json: bool) -> None:
+    from gvae_cli.api.datasets import own_files
     from gvae_cli.api.fewshot import predict
-    from gvae_cli.engine.sources import own_files
-    from gvae_cli.render.tables import inert_path, inert_text, write_csv
+    from gvae_cli.render.exports import inert_path, inert_text, write_csv
 
     check_out(out, (".csv",), own_files(model.trained))
     table = predict(model, support, query)

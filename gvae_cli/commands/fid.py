@@ -25,10 +25,10 @@ def fid(
 ) -> None:
     """Score samples, interpolations or a folder against real images, by FID and KID."""
     from gvae_cli import api
-    from gvae_cli.engine.devices import pick_device
-    from gvae_cli.engine.sources import data_for
+    from gvae_cli.api.datasets import data_for
     from gvae_cli.evaluation import fid as scoring
     from gvae_cli.evaluation.features import Features
+    from gvae_cli.model.devices import pick_device
 
     if second is None:
         trained = api.load(first, device, backbone).trained

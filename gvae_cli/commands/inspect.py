@@ -1,5 +1,6 @@
 """gvae inspect"""
 
+import json
 from typing import TYPE_CHECKING
 
 from gvae_cli.commands.console import say_json, say_table
@@ -20,9 +21,10 @@ def dial_row(dial: "Dial") -> tuple[str, str, str]:
 
 
 def inspect(checkpoint: Checkpoint, as_json: Json = False) -> None:
-    """Describe a checkpoint and its dials."""
-    from gvae_cli.engine.checkpoint import read_header
-    from gvae_cli.engine.runs import find_checkpoint
+    """Describe a checkpoint, its dials and its settings."""
+    from gvae_cli.config.settings import flattened
+    from gvae_cli.storage.checkpoint import read_header
+    from gvae_cli.storage.runs import find_checkpoint
 
     header = read_header(path := find_checkpoint(checkpoint))
     if as_json:
@@ -34,12 +36,22 @@ def inspect(checkpoint: Checkpoint, as_json: Json = False) -> None:
         "guides": ", ".join(config.guide) or "none",
         "objective": config.objective.name,
         "recipe": config.recipe,
+        "preset": ", ".join(filter(None, [config.preset, header.origins.get("preset")])),
         "latents": config.latent_dim,
         "data": f"{config.data.source}, {header.data.size:,} examples of {'x'.join(map(str, header.data.shape))}",
         "trained": f"{header.step:,} steps in {header.seconds:.0f} s" + ("" if header.finished else " (unfinished)"),
+        **({"kept": f"step {header.best.step:,}, the best in validation"} if header.best and header.finished else {}),
         "seed": config.seed,
         "format": header.format,
     }
     say_table(str(path), ("", ""), facts.items())
     if header.dials:
         say_table("Dials", ("", "", ""), map(dial_row, header.dials))
+    settings = dict(flattened(config.plain()))
+    rows = [
+        (key, json.dumps(value, ensure_ascii=False).strip('"'), header.origins[key])
+        for key, value in settings.items()
+        if key != "preset" and header.origins.get(key, "default") != "default"
+    ]
+    if rows:
+        say_table("Settings, and where they came from (the rest are plain defaults)", ("", "", ""), rows)

@@ -5,11 +5,13 @@ from gvae_cli.commands.options import Json
 
 
 def listing(as_json: Json = False) -> None:
-    """List the installed backbones, guides and objectives, and the named data sets."""
+    """List the installed backbones, guides and objectives, the presets, and the named data sets."""
+    from gvae_cli.config.preset import presets
+    from gvae_cli.config.registry import BASES, summaries
     from gvae_cli.data.load import NAMED
-    from gvae_cli.engine.registry import BASES, summaries
 
-    found = {f"{kind}s": summaries(kind) for kind in BASES} | {"data": NAMED}
+    found = {f"{kind}s": summaries(kind) for kind in BASES}
+    found |= {"presets": {name: f"For {each.about}" for name, each in presets().items()}, "data": NAMED}
     if as_json:
         say_json(found)
         return

@@ -2,29 +2,41 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from pathlib import Path
 
 from rich.console import Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from gvae_cli.api.ending import Ending
 from gvae_cli.api.training import Watcher
-from gvae_cli.commands.console import err, note
-from gvae_cli.core import Attribute, Settings
+from gvae_cli.commands.console import err, inert, note
+from gvae_cli.core import Attribute
 from gvae_cli.core.errors import some
-from gvae_cli.engine.loop import Report, Trainer
-from gvae_cli.engine.runs import Run
+from gvae_cli.storage.runs import Run
+from gvae_cli.training.loop import Report, Trainer
+from gvae_cli.training.vae_learner import VaeLearner
 
 
 def attribute_line(attribute: Attribute, size: int) -> str:
-    detail = f"mean {attribute.mean:.4g}, deviation {attribute.std:.4g}"
+    detail = f"mean {attribute.mean:.4g}, standard deviation {attribute.std:.4g}"
     if attribute.classes:
         detail = some(
             (f"{name} {count:,}" for name, count in zip(attribute.classes, attribute.counts, strict=True)), 10
         )
     missing = f"; {size - attribute.labelled:,} unlabelled" if attribute.labelled < size else ""
     return f"{attribute.name}: {attribute.kind} ({detail}){missing}"
+
+
+def validation_line(measured: dict[str, float]) -> str:
+    words = []
+    for key, value in measured.items():
+        metric, _, dial = key.partition("/")
+        if key in ("val_loss", "val_squared_error"):
+            words.append(f"{key.removeprefix('val_').replace('_', ' ')} {value:.4g}")
+        elif metric in ("val_accuracy", "val_r2"):
+            words.append(f"{dial} R² {value:.3f}" if metric == "val_r2" else f"{dial} {value:.1%}")
+    return "  ".join(words)
 
 
 class Progress(Watcher):
@@ -34,27 +46,39 @@ class Progress(Watcher):
         self.say, self.default_data = say, default_data
         self.live = Live(console=err, auto_refresh=False)
         self.tenths = 0
-        self.figures: Settings = {}
-        self.picture = Path()
+        self.validation = ""
+        self.cooling = False
+        self.ending: Ending | None = None
 
-    def started(self, trainer: Trainer, run: Run) -> None:
+    def started(self, trainer: Trainer[VaeLearner], run: Run, validates: bool) -> None:
         config, data, spec = trainer.plan.config, trainer.plan.data, trainer.plan.spec
         name = f"{data.name} (the default; choose yours with --data)" if self.default_data else data.name
         shape = "x".join(map(str, spec.shape))
-        self.say(f"Data: {name}, {spec.size:,} to train on and {len(data.splits['test']):,} held out, each {shape}")
-        if any(dial.attribute for dial in trainer.model.dials()):
+        network, step, steps = trainer.learner.network, trainer.schedule.step, trainer.plan.steps
+        held, validation = (len(data.splits[split]) for split in (data.held_out, "validation"))
+        counts = f"{spec.size:,} to train on, {validation:,} to validate on and {held:,} held out"
+        if data.held_out == "validation":
+            counts = f"{spec.size:,} to train on and {held:,} held out for validation"
+        self.say(f"Data: {name}, {counts}, each {shape}")
+        if any(dial.attribute for dial in network.dials()):
             for attribute in spec.attributes:
                 self.say(f"  {attribute_line(attribute, spec.size)}")
+        self.say(f"Preset: {config.preset}, {trainer.plan.origins.get('preset', 'as stored')}")
+        first, last = config.train.regularisation
+        kl_weight = "" if first == last == 1 else f", KL weight {first:g}" + f" to {last:g}" * (first != last)
         guides = " + ".join(config.guide) or "none"
         self.say(
             f"Model: {config.backbone.name}, guide {guides}, objective {config.objective.name}, "
-            f"{config.latent_dim} latents"
+            f"{config.latent_dim} latents{kl_weight}"
         )
-        budget = f"{trainer.steps:,} steps" if trainer.steps else f"{config.train.minutes:g} minutes"
-        precision = str(trainer.model.autocast or "float32").removeprefix("torch.")
+        budget = f"{steps:,} steps" if steps else f"{config.train.minutes:g} minutes"
+        budget = f"up to {budget}" if validates and config.train.patience else budget
+        precision = str(network.autocast or "float32").removeprefix("torch.")
         processes = f" x {trainer.world.size} processes" if trainer.world.size > 1 else ""
-        resumed = f", resumed at step {trainer.step:,}" if trainer.step else ""
+        resumed = f", resumed at step {step:,}" if step else ""
         self.say(f"Run: {run.folder}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}")
+        if config.data.validation_share and not validates:
+            self.say("There are too few examples to validate on, so overfitting will go unseen.")
         self.show()
 
     def show(self) -> None:
@@ -62,18 +86,29 @@ class Progress(Watcher):
             self.live.start()
 
     def reported(self, report: Report) -> None:
-        left = timedelta(seconds=round(report.seconds * (1 - report.progress) / report.progress))
-        status = f"{report.progress:4.0%}  step {report.step:,}  {report.images_per_second:,.0f} images/s  {left} left"
+        at, progress = report.position, report.progress
+        left = at.seconds * (1 - progress) / progress
+        if at.cooling:
+            left = at.seconds / at.step * (at.cooling.step + at.cooling.steps - at.step)
+        if at.cooling and at.best and not self.cooling:
+            self.cooling = True
+            note(f"The validation loss has not improved since step {at.best.step:,}. Cooling down from that model.")
+        if report.validation:
+            self.validation = f"validation at step {at.step:,}: {validation_line(report.validation)}"
+        speed = f"{report.images_per_second:,.0f} images/s"
+        status = f"{progress:4.0%}  step {at.step:,}  {speed}  {timedelta(seconds=round(left))} left"
         terms = "  ".join(f"{name} {value:.4g}" for name, value in report.terms.items())
         if self.live.is_started:
-            bar = ProgressBar(1, report.progress, width=60)
-            self.live.update(Group(bar, Text(), Text(status), Text(terms, style="dim")), refresh=True)
-        elif (tenths := int(10 * report.progress) + 1) > self.tenths:
+            lines = (Text(), Text(status), Text(inert(terms), style="dim"), Text(inert(self.validation)))
+            self.live.update(Group(ProgressBar(1, progress, width=60), *lines), refresh=True)
+        elif (tenths := int(10 * progress) + 1) > self.tenths:
             self.tenths = tenths
             note(f"{status}  {terms}")
+            if self.validation:
+                note(f"      {self.validation}")
 
-    def finished(self, figures: Settings, picture: Path) -> None:
-        self.figures, self.picture = figures, picture
+    def finished(self, ending: Ending) -> None:
+        self.ending = ending
 
     def __enter__(self) -> "Progress":
         return self

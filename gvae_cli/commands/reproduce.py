@@ -32,11 +32,11 @@ def say_forecast(study: "Study") -> list[dict[str, Any]]:
 
 def carry_out(study: "Study") -> None:
     from gvae_cli.commands.progress import Progress
-    from gvae_cli.engine.loop import Interrupted
+    from gvae_cli.training.signals import Interrupted
 
     jobs = list(study.jobs())
     for number, (line, job) in enumerate(jobs, 1):
-        if job.progress()[0]:
+        if job.steps_left():
             note(f"Run {number} of {len(jobs)}: {line.name}, seed {job.plan.config.seed}")
             try:
                 with Progress(note) as progress:
@@ -45,7 +45,7 @@ def carry_out(study: "Study") -> None:
             except Interrupted as stop:
                 note("Stopped, and saved. Repeat the command to go on.")
                 raise Exit(128 + stop.signal) from stop
-        study.figures(job)
+        study.metrics(job)
 
 
 def reproduce(
@@ -65,9 +65,9 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Run one of the paper's tables or figures."""
-    from gvae_cli.engine.devices import pick_device
-    from gvae_cli.engine.plan import recipe_in
-    from gvae_cli.engine.settings import merged, nested, parse_option
+    from gvae_cli.config.plan import recipe_in
+    from gvae_cli.config.settings import merged, nested, parse_option
+    from gvae_cli.model.devices import pick_device
     from gvae_cli.reproduce import experiment, report
     from gvae_cli.reproduce.study import Study
 
@@ -90,7 +90,7 @@ def reproduce(
         results[each] = study.results()
         paths = report.write(study, results[each], out, each if chosen == "fast" else f"{each}-{chosen}")
         if study.measure and not as_json:
-            table = report.narrow(report.table(study.experiment, results[each]))
+            table = report.narrow(study.experiment, results[each])
             say_table(table.title, table.header, table.rows)
         (note if as_json else say)(f"Wrote {', '.join(map(str, paths))}")
     if as_json:

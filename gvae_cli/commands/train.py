@@ -49,6 +49,9 @@ def train(
     recipe: Annotated[
         str | None, flag("Model", "Our best, or the paper's method. Default: fast.", metavar="fast|paper")
     ] = None,
+    preset: Annotated[
+        str | None, flag("Model", "The defaults for a kind of data; see `gvae list`. Default: by the data.")
+    ] = None,
     steps: Annotated[int | None, flag("Training", "A budget in steps.")] = None,
     epochs: Annotated[float | None, flag("Training", "A budget in passes over the data.")] = None,
     minutes: Annotated[float | None, flag("Training", "A budget in time.")] = None,
@@ -66,8 +69,8 @@ def train(
     arguments = {name: value for name, value in locals().items() if name not in ("opt", "types", "as_json")}
     from gvae_cli import api
     from gvae_cli.commands.progress import Progress
-    from gvae_cli.engine.settings import parse_option
-    from gvae_cli.render.findings import held_out_table
+    from gvae_cli.config.settings import parse_option
+    from gvae_cli.render.findings import held_out_table, remarks
 
     options = dict(map(parse_option, opt or []))
     if types:
@@ -75,20 +78,26 @@ def train(
     default_data = not (data or config or resume or "data.source" in options)
     with Progress(note if as_json else say, default_data) as progress:
         model = api.train(**arguments, options=options, watcher=progress)
-    if not progress.figures:  # Under torchrun, only the first process reports.
+    if (ending := progress.ending) is None:  # Under torchrun, only the first process reports.
         return
     if as_json:
+        for remark in remarks(ending.metrics):
+            note(remark)
         header = model.trained.header
         say_json(
             {
                 "checkpoint": str(model.path),
                 "steps": header.step,
                 "seconds": header.seconds,
-                "held_out": progress.figures,
+                "preset": header.config.preset,
+                "held_out": ending.metrics,
             }
         )
         return
-    table = held_out_table(progress.figures)
+    table = held_out_table(ending.metrics)
     say_table(table.title, table.header, table.rows)
-    say(f"Picture: {progress.picture}")
+    for remark in remarks(ending.metrics):
+        say(remark)
+    for name, path in ending.pictures.items():
+        say(f"{name}: {path}")
     say(f"Next: gvae traverse {shlex.quote(str(model.path.parent))} --dim 1 --out dial.gif")

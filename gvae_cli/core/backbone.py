@@ -12,8 +12,9 @@ from torch.nn import functional as F
 
 from gvae_cli.core.errors import UserError
 from gvae_cli.core.parts import Part
+from gvae_cli.core.spaces import DecoderInput
 from gvae_cli.core.spec import Config, DataSpec, Settings
-from gvae_cli.core.step import Posterior, Step, Terms
+from gvae_cli.core.step import Posterior, Reconstruction, Step, Terms
 
 
 class BackboneConfig(Config):
@@ -26,8 +27,8 @@ class BackboneConfig(Config):
 class Backbone(Part):
     """Encodes a batch to a posterior, decodes latents, and gives its own loss terms.
 
-    During training the engine calls it under autocast. Its loss terms plus the KL of the posterior must add
-    up to the negative ELBO in evaluation mode.
+    During training the engine calls it under autocast. In evaluation mode its `losses` and the KL of the posterior
+    must add up to the negative ELBO; any other term belongs in `auxiliary`.
     """
 
     config_class: ClassVar[type[Config]] = BackboneConfig
@@ -48,12 +49,21 @@ class Backbone(Part):
         """[S, K, *shape] in 0..1 → a float32 posterior, [S, D]."""
 
     @abstractmethod
-    def decode(self, z: Tensor) -> Tensor:
+    def decode(self, z: DecoderInput) -> Tensor:
         """[N, D] → the typical example, [N, *shape] in 0..1."""
 
-    def generate(self, z: Tensor) -> Tensor:
+    def generate(self, z: DecoderInput) -> Tensor:
         """As `decode`, but drawing any latents that the backbone keeps to itself."""
         return self.decode(z)
+
+    def reconstruct(self, step: Step) -> Reconstruction:
+        """Decode `step.z`. Parts get the result as `step.reconstruction`."""
+        members = step.batch.x.shape[1]
+        return Reconstruction(self.decode(step.z).logit(1e-6).repeat_interleave(members, 0), step.batch.x.flatten(0, 1))
+
+    def auxiliary(self, step: Step) -> Terms:
+        """Terms that help training but are no part of the ELBO, such as a perceptual loss."""
+        return {}
 
     def embed(self, x: Tensor) -> Tensor:
         """[N, *shape] → all that `pool` needs to know of each example, [N, E]."""
@@ -68,8 +78,9 @@ class Backbone(Part):
 
 class SimpleConfig(BackboneConfig):
     likelihood: Literal["bernoulli", "gaussian"] = "bernoulli"
+    """The distribution of each value of an example."""
     sigma: PositiveFloat = 0.1
-    """The deviation of the Gaussian likelihood."""
+    """The standard deviation of the Gaussian likelihood."""
 
 
 class SimpleBackbone(Backbone):
@@ -85,12 +96,16 @@ class SimpleBackbone(Backbone):
         mean, logvar = self.encoder(x[:, 0])
         return Posterior(mean.float(), logvar.float())
 
-    def decode(self, z: Tensor) -> Tensor:
+    def decode(self, z: DecoderInput) -> Tensor:
         return self.decoder(z).float().sigmoid()
+
+    def reconstruct(self, step: Step) -> Reconstruction:
+        return Reconstruction(self.decoder(step.z).float(), step.batch.x[:, 0])
 
     def losses(self, step: Step) -> Terms:
         """The first term of Eq. 1, negated."""
-        x, logits = step.batch.x[:, 0], self.decoder(step.z).float()
+        made = step.reconstruction if step.networks else self.reconstruct(step)
+        x, logits = made.target, made.logits
         if self.config.likelihood == "bernoulli":
             return {"reconstruction": F.binary_cross_entropy_with_logits(logits, x, reduction="sum") / len(x)}
         variance = self.config.sigma**2

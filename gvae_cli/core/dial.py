@@ -45,8 +45,9 @@ class Dial(Config):
             raise UserError(f"'{self.name}' has no values to set; set its latents by number, as in z1=1.5.")
         if self.kind == "choice":
             return self._levels(str(value))
+        text = str(value).strip().removesuffix(self.suffix)
         try:
-            number = float(str(value).removesuffix(self.suffix))
+            number = float(text[:-1] if self.kind == "factor" and text.endswith(("x", "X", "×")) else text)
         except ValueError:
             number = math.nan
         if not math.isfinite(number):

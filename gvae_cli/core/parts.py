@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gvae_cli.core.dial import Dial
+from gvae_cli.core.spaces import DecoderInput, ExportedLatents, ModelLatents
 from gvae_cli.core.spec import Config, DataSpec, Recipe, Settings
 from gvae_cli.core.step import Batch, Posterior, Step, Terms
 
@@ -29,7 +30,7 @@ class Part(nn.Module, ABC):
 
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
-        """Values for this part's config that depend on the recipe or the data."""
+        """Values for this part's config that depend on the recipe, or on the size of the data."""
         return {}
 
     @classmethod
@@ -42,7 +43,7 @@ class Part(nn.Module, ABC):
 
     @abstractmethod
     def losses(self, step: Step) -> Terms:
-        """This part's share of the loss."""
+        """This part's share of the loss. Validation calls it too, in evaluation mode."""
 
 
 class Objective(Part):
@@ -55,16 +56,11 @@ class Objective(Part):
         super().__init__(config, data)
         self.latent_dim = latent_dim
 
-    @classmethod
-    def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
-        """An objective's own weights mean what they say, whatever a backbone would suggest."""
-        return {"train": {"regularisation": (1, 1)}}
-
-    def draw(self, posterior: Posterior) -> Tensor:
+    def draw(self, posterior: Posterior) -> ModelLatents:
         """The latents to decode: [S, D]."""
         return posterior.sample()
 
-    def decodable(self, z: Tensor) -> Tensor:
+    def decodable(self, z: ModelLatents) -> ModelLatents:
         """Posterior means, or users' latents, in the form that `draw` gives."""
         return z
 
@@ -110,9 +106,6 @@ class Layout:
 class Guide(Part):
     """Claims named slots of the latent vector and gives loss terms on them."""
 
-    standalone: ClassVar[Settings] = {}
-    """Defaults for use in somebody's own loop, which calls only `views` and `losses`."""
-
     def __init__(self, config: Any, data: DataSpec, layout: Layout) -> None:
         super().__init__(config, data)
         self.layout = layout
@@ -130,11 +123,11 @@ class Guide(Part):
         """The batch to encode, if the guide needs views of its own in it."""
         return batch
 
-    def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
-        """The latents, [N, D], as the decoder is to see them. `batch` is given only in training."""
+    def shown(self, z: ModelLatents, batch: Batch | None = None) -> DecoderInput:
+        """Model latents → decoder input. `batch` is given only in training."""
         return z
 
-    def sketch(self, z: Tensor) -> Tensor | None:
+    def sketch(self, z: ModelLatents) -> Tensor | None:
         """[N, D] → what the guide's own decoder draws, if it has one: [N, C, h, w]."""
         return None
 
@@ -142,10 +135,11 @@ class Guide(Part):
         """Any fitting that waits until `steps` of training are over. `encode` gives shuffled training examples."""
 
     def exported(self, posterior: Posterior) -> Posterior:
-        """The latents as users get them. A guide may change their coordinates, if `imported` changes them back."""
+        """Model latents → exported latents."""
         return posterior
 
-    def imported(self, z: Tensor) -> Tensor:
+    def imported(self, z: ExportedLatents) -> ModelLatents:
+        """The inverse of `exported`."""
         return z
 
 
@@ -153,7 +147,8 @@ class Adversary(nn.Module, ABC):
     """A network trained against the model. A part owns one by holding it as a submodule.
 
     Its parameters are frozen while the model updates, so a part's loss can pass through it. It then takes
-    its own step on `forward(step)`, with the latents detached.
+    its own step on `forward(step)`, with the latents detached. Such a loss moves with the adversary, so a part
+    leaves it out in evaluation mode, where losses from different steps are compared.
     """
 
     def optimiser(self, parameters: Iterable[nn.Parameter], **options: Any) -> torch.optim.Optimizer:

@@ -7,6 +7,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 Recipe = Literal["fast", "paper"]
 Settings = dict[str, Any]
+"""Nested settings, as a TOML file holds them."""
+Results = dict[str, Any]
+"""Nested measurements, as a JSON file holds them."""
 
 
 def _words(value: object) -> object:
@@ -48,8 +51,6 @@ class DataSpec(Config):
     size: int
     """The number of training examples."""
     attributes: tuple[Attribute, ...] = ()
-    position_spread: float = 0.0
-    """How far an object on a plain background strays from the centre: a deviation, in half-widths."""
     set_size: int = 1
     """How many examples of one class make a training set, as the backbone asks."""
     turns: int = 1
@@ -58,11 +59,6 @@ class DataSpec(Config):
     @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
-
-    @property
-    def has_sprites(self) -> bool:
-        """Whether objects move about a plain background."""
-        return self.position_spread > 0.12
 
     @property
     def values(self) -> int:

@@ -78,3 +78,10 @@ def unscaled(x: Tensor, preprocess: Preprocess) -> Tensor:
         return x
     low, high = torch.tensor(preprocess.low), torch.tensor(preprocess.high)
     return low + x * (high - low)
+
+
+def laid_out_as(batch: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Undo the layout of `from_array`: [N, *shape] → the axes that were given, as far as its size allows."""
+    if batch.ndim == 4 and given.ndim > 2 and given.shape[-1] == 3:
+        batch = batch.transpose(0, 2, 3, 1)
+    return batch.reshape(given.shape) if batch.size == given.size else batch

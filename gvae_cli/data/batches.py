@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 
 import numpy as np
 import torch
@@ -156,22 +157,23 @@ class Batches:
         if self.spec.turns > 1 and index.shape[1] > 1:
             run = self.config.neighbours
             turns = torch.randint(self.spec.turns, (math.ceil(len(index) / run), 1), device=self.device)
-            batch.notes["turn"] = turns.expand(-1, run).flatten()[: len(index)]
-            batch.x = turned(batch.x, batch.notes["turn"])
+            batch.turn = turns.expand(-1, run).flatten()[: len(index)]
+            batch.x = turned(batch.x, batch.turn)
         return batch
 
-    def held_out(self, data: Dataset, most: int) -> Iterator[Batch]:
-        """Up to `most` test examples, once each."""
+    def once(self, data: Dataset, split: str, most: int, size: int) -> Iterator[Batch]:
+        """Up to `most` examples of a split, once each and as they are, in batches of about `size` sets.
+
+        Sets go round the classes, and no batch is longer than a round, so that it seldom has a class twice.
+        """
         if (set_size := self.spec.set_size) == 1:
-            sets = data.pick("test", most)[:, None]
+            sets = data.pick(split, most)[:, None]
         else:
-            groups = class_groups(data, self.spec, "test", set_size)
+            groups = class_groups(data, self.spec, split, set_size)
             whole = [group[: len(group) // set_size * set_size].reshape(-1, set_size) for group in groups]
-            sets = (
-                np.random.default_rng(0).permutation(np.concatenate(whole))[: most // set_size]
-                if whole
-                else np.empty(0)
-            )
-        size = max(4, 2**18 // (set_size * self.spec.values))
-        for start in range(0, len(sets), min(size, 500)):
-            yield self.plain(torch.from_numpy(sets[start : start + min(size, 500)]))
+            rounds = zip_longest(*(whole[i] for i in np.random.default_rng(0).permutation(len(whole))))
+            sets = np.array([each for turn in rounds for each in turn if each is not None][: most // set_size])
+            size = max(2, min(size, len(groups)))
+        if len(sets):
+            for index in np.array_split(sets, max(1, min(math.ceil(len(sets) / size), len(sets) // 2))):
+                yield self.plain(torch.from_numpy(index))

@@ -24,7 +24,7 @@ LARGEST_KEPT, SHRUNK_TO = 96, 64
 
 
 @dataclass(frozen=True)
-class Images:
+class ImageFiles:
     """Image files to decode."""
 
     origin: Path
@@ -67,7 +67,9 @@ def default_size(height: int, width: int) -> tuple[int, int]:
     return max(4, round(height * ratio)), max(4, round(width * ratio))
 
 
-def decode_all(images: Images, size: tuple[int, int] | None, like: Preprocess | None) -> tuple[np.ndarray, Preprocess]:
+def decode_all(
+    images: ImageFiles, size: tuple[int, int] | None, like: Preprocess | None
+) -> tuple[np.ndarray, Preprocess]:
     """uint8 [N, *shape] and its preprocessing: `like` if given, or else what suits the images at `size`."""
     stats = (path.stat() for path in images.stamps)
     state = short_hash("\0".join([*images.names, *(f"{s.st_size},{s.st_mtime_ns},{s.st_ctime_ns}" for s in stats)]))
@@ -99,7 +101,7 @@ def short_hash(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
 
-def guess(images: Images, size: tuple[int, int] | None) -> Preprocess:
+def guess(images: ImageFiles, size: tuple[int, int] | None) -> Preprocess:
     seen, sizes = Seen(), Counter[tuple[int, ...]]()
     for name in images.names[:: math.ceil(len(images.names) / 64)]:
         array = images.read(name)
@@ -108,7 +110,7 @@ def guess(images: Images, size: tuple[int, int] | None) -> Preprocess:
     return seen.preprocess(size or default_size(*sizes.most_common(1)[0][0]))
 
 
-def write(images: Images, preprocess: Preprocess, path: Path, chunk: int = 64) -> Seen:
+def write(images: ImageFiles, preprocess: Preprocess, path: Path, chunk: int = 64) -> Seen:
     """Stream the images to an .npy file, holding only a few chunks in memory."""
 
     def decode(start: int) -> tuple[np.ndarray, Seen]:

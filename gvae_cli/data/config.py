@@ -24,47 +24,66 @@ Size = Annotated[tuple[Side, Side], BeforeValidator(_size)]
 
 
 class Augment(Config):
-    """Random changes to training images. Each is the largest that is drawn."""
+    """Random changes to training images."""
 
     shift: NonNegativeFloat = 0
-    """In pixels."""
+    """The largest random shift, in pixels."""
     rotation: NonNegativeFloat = 0
-    """In degrees."""
+    """The largest random rotation, in degrees."""
     scale: NonNegativeFloat = 0
-    """In log-scale."""
+    """The largest random zoom, as a logarithm."""
     shear: NonNegativeFloat = 0
+    """The largest random shear."""
     bend: NonNegativeFloat = 0
-    """A smooth elastic distortion, in pixels."""
+    """The largest smooth elastic distortion, in pixels."""
     mirror: bool = False
+    """Whether half the images are mirrored."""
     dilate: bool = False
-    """Thicken the ink of half the images."""
+    """Whether the ink of half the images is thickened."""
     binarise: bool = False
-    """Draw each pixel as 0 or 1."""
+    """Whether each pixel is drawn as 0 or 1."""
 
 
 class DataConfig(Config):
     source: str = Field("shapes", min_length=1)
+    """As `--data`."""
     array: str | None = None
-    """Which array of an .npz holds the examples."""
+    """Which array of an `.npz` holds the examples."""
     labels: str | None = None
+    """As `--labels`."""
     key: str | None = None
     """Which column of the labels names the images."""
     attrs: Words = ()
+    """As `--attrs`."""
     types: dict[str, Literal["binary", "categorical", "continuous"]] = Field(default_factory=dict)
+    """As `--type`: a table of column → kind."""
     group: str | None = None
+    """As `--group`."""
     classes: Words = ()
+    """As `--classes`."""
     image_size: Size | None = None
+    """As `--image-size`."""
     test_share: float = Field(0.1, gt=0, lt=1)
+    """The share that is held out for testing, if the data has no test split."""
+    validation_share: float = Field(0.1, ge=0, lt=1)
+    """The share of the training split that is kept for validation, if the data has no such split. 0 turns it off."""
+    validation_limit: int = Field(500, ge=2)
+    """About the most images that are kept for validation, and the most that are measured while training."""
     hold_out_classes: bool = False
-    """Hold out whole classes, not images, when there are at least eight."""
+    """Whether whole classes are held out, and not images, when there are at least eight."""
     protocol: Literal["vinyals", "lake", "minimal1", "minimal2", "learn2learn"] = "vinyals"
     """How Omniglot is split."""
     neighbours: PositiveInt = 1
     """Sets come in runs of this many classes that are near in name, such as one alphabet's."""
     split_seed: NonNegativeInt = 0
+    """The seed of the test and validation splits."""
     holdout: Literal["test", "validation"] = "test"
-    """With `validation`, part of the training split stands in for the test split, which goes unused."""
+    """The split that is scored. With `validation`, it is as large as a test split, and the test split goes unused."""
     augment: Augment = Augment()
+
+    def for_reading(self) -> Self:
+        """Without the settings that only batches use."""
+        return self.model_copy(update={"augment": Augment(), "neighbours": 1})
 
     def shareable(self) -> Self:
         """The same settings with each local path cut down to its last part."""

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -114,7 +115,9 @@ class Dataset:
     ids: Sequence[str] | None = None
     """Relative file names; without them, an example's id is its index."""
     splits: dict[str, np.ndarray] = field(default_factory=dict)
-    """`train`, `test`, `all` and sometimes `validation` → sorted indices."""
+    """`train`, `validation`, `test` and `all` → sorted indices."""
+    held_out: str = "test"
+    """The split that is scored."""
     factors: dict[str, np.ndarray] = field(default_factory=dict)
     """The index of each factor that generated each image, where that is known."""
     groups: Column | None = None
@@ -159,6 +162,7 @@ class Dataset:
         """Up to `most` rows of a split, in a seeded random order."""
         return np.random.default_rng(seed).permutation(self.splits[split])[:most]
 
+    @cached_property
     def fingerprint(self) -> "Fingerprint":
         def digest(arrays: Iterable[np.ndarray]) -> str:
             return hashlib.sha256(b"".join(hashlib.sha256(each.tobytes()).digest() for each in arrays)).hexdigest()

@@ -3,14 +3,12 @@
 from importlib import import_module
 from pathlib import Path
 
-import torch
-
 from gvae_cli.core import DataSpec
 from gvae_cli.core.errors import UserError, choose, did_you_mean
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.labels import join_labels
-from gvae_cli.data.sources import archive, folder, numpy_files
+from gvae_cli.data.readers import archive, folder, numpy_files
 from gvae_cli.data.splits import with_splits
 
 NAMED = {
@@ -28,7 +26,7 @@ def load_data(config: DataConfig, like: Preprocess | None = None) -> Dataset:
     """A name always means the named set; a folder of the same name is `./mnist`."""
     path = Path(config.source)
     if config.source in NAMED:
-        data = import_module(f"gvae_cli.data.sources.{config.source}").read(config, like)
+        data = import_module(f"gvae_cli.data.readers.{config.source}").read(config, like)
     elif path.is_dir():
         data = folder.read(config, like)
     elif not path.exists():
@@ -46,19 +44,6 @@ def load_data(config: DataConfig, like: Preprocess | None = None) -> Dataset:
     return with_splits(join_labels(data, config) if config.labels else data, config)
 
 
-def position_spread(images: torch.Tensor) -> float:
-    """The deviation of the centres of mass of what differs from the background, in half-widths.
-
-    It is 0 unless most of a typical image is plain background.
-    """
-    ink = (images - images.flatten(2).median(2).values[..., None, None]).abs().mean(1)
-    if (ink < 0.02).float().mean() < 0.7:
-        return 0.0
-    ink = ink / ink.sum((1, 2), keepdim=True).clamp(min=1e-6)
-    centres = [ink.sum(3 - axis) @ torch.linspace(-1, 1, ink.shape[axis]) for axis in (1, 2)]
-    return round(float(torch.stack(centres).var(1).mean().sqrt()), 3)
-
-
 def describe(data: Dataset, config: DataConfig) -> DataSpec:
     rows = data.splits["train"]
     if len(rows) < 2:
@@ -74,11 +59,9 @@ def describe(data: Dataset, config: DataConfig) -> DataSpec:
             raise UserError(
                 f"'{name}' is {found} in '{data.name}'. --type applies to the labels of a table or an .npz."
             )
-    is_image = len(data.preprocess.shape) == 3
     return DataSpec(
         shape=data.preprocess.shape,
         size=len(rows),
         attributes=tuple(data.columns[name].describe(name, rows) for name in names),
-        position_spread=position_spread(data.examples(data.pick("train", 500))) if is_image else 0.0,
         turns=data.turns,
     )

@@ -69,17 +69,30 @@ def conform(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     return y.round().to(torch.uint8) if x.dtype == torch.uint8 else y
 
 
-def prepare(array: np.ndarray, preprocess: Preprocess) -> Tensor:
+def window(original: np.ndarray, preprocess: Preprocess) -> tuple[slice, slice, slice]:
+    """The part of an image, [C, H, W], that the model sees."""
+    _, height, width = original.shape
+    rows, columns = (min(height, width),) * 2 if preprocess.crop else (height, width)
+    top, left = (height - rows) // 2, (width - columns) // 2
+    return slice(None), slice(top, top + rows), slice(left, left + columns)
+
+
+def prepare(original: np.ndarray, preprocess: Preprocess) -> Tensor:
     """An array from `read_image` → uint8 [*shape]."""
     if len(preprocess.shape) != 3:
         raise UserError("This model takes vectors of features, not images.")
-    x = torch.from_numpy(array)
+    x = torch.from_numpy(original)[window(original, preprocess)]
     if x.dtype != torch.uint8:
         low, high = preprocess.low[0], preprocess.high[0]
         x = ((x - low) / (high - low) * 255).round().clamp(0, 255).to(torch.uint8)
-    if preprocess.crop:
-        side = min(x.shape[1:])
-        top, left = (x.shape[1] - side) // 2, (x.shape[2] - side) // 2
-        x = x[:, top : top + side, left : left + side]
     x = conform(x[None], preprocess.shape)[0]
     return 255 - x if preprocess.invert else x
+
+
+def unprepare(x: Tensor, original: np.ndarray, preprocess: Preprocess) -> np.ndarray:
+    """Undo `prepare`: [*shape] in 0..1 → the original's size, channels and units. What was cropped off stays."""
+    restored, seen = original.copy(), window(original, preprocess)
+    x = conform((1 - x if preprocess.invert else x)[None], restored[seen].shape)[0]
+    low, high = preprocess.low[0], preprocess.high[0]
+    restored[seen] = ((255 * x).round() if original.dtype == np.uint8 else low + x * (high - low)).numpy()
+    return restored

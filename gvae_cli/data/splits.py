@@ -11,6 +11,9 @@ from gvae_cli.core.errors import UserError, choose
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Column, Dataset
 
+FEWEST_TO_VALIDATE = 5
+"""With fewer training images, subjects or classes than this, none can be spared for validation."""
+
 
 def ranks(names: Iterable[str], config: DataConfig, salt: int) -> np.ndarray:
     """A hash of each name, so that adding files moves few others across a split."""
@@ -18,8 +21,10 @@ def ranks(names: Iterable[str], config: DataConfig, salt: int) -> np.ndarray:
     return np.array([int.from_bytes(hashlib.sha256(key).digest()[:7]) for key in keys])
 
 
-def hold_out(data: Dataset, rows: np.ndarray, config: DataConfig, salt: int) -> tuple[np.ndarray, np.ndarray]:
-    """Split `rows` into those kept and those held out. Rows of equal rank stay together."""
+def hold_out(
+    data: Dataset, rows: np.ndarray, config: DataConfig, salt: int, share: float, fewest: int = 2
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split `rows` into those kept and those held out. Rows of equal rank stay together, as one of the `fewest`."""
     together, column = data.groups, data.class_column
     if together is None and config.hold_out_classes and column is not None and len(column.classes) >= 8:
         together = column
@@ -32,9 +37,9 @@ def hold_out(data: Dataset, rows: np.ndarray, config: DataConfig, salt: int) -> 
         shared = len(os.path.commonprefix(list(data.ids)).rpartition("/")[0])  # noqa: RUF071
         rank = ranks((name[shared:].lstrip("/") for name in data.ids_of(rows)), config, salt)
     units = np.unique(rank)
-    if len(units) < 2:
+    if len(units) < fewest:
         return rows, rows[:0]
-    held = rank < units[np.clip(round(len(units) * config.test_share), 1, len(units) - 1)]
+    held = rank < units[np.clip(round(len(units) * share), 1, len(units) - 1)]
     return rows[~held], rows[held]
 
 
@@ -75,10 +80,27 @@ def with_splits(data: Dataset, config: DataConfig) -> Dataset:
         data = grouped(data, config.group)
     splits = {"all": np.arange(len(data.store))} | data.splits
     if "test" not in splits:
-        splits["train"], splits["test"] = hold_out(data, splits.get("train", splits["all"]), config, 0)
+        splits["train"], splits["test"] = hold_out(
+            data, splits.get("train", splits["all"]), config, 0, config.test_share
+        )
+    if config.holdout == "validation" and "validation" not in splits:
+        splits["train"], splits["validation"] = hold_out(data, splits["train"], config, 1, config.test_share)
+    data = replace(data, splits=splits, held_out=config.holdout)
+    return with_validation(keep_classes(data, config.classes) if config.classes else data, config)
+
+
+def with_validation(data: Dataset, config: DataConfig) -> Dataset:
+    """The validation split that training watches: the data's own, or else a small part of the training split."""
     if config.holdout == "validation":
-        if "validation" not in splits:
-            splits["train"], splits["validation"] = hold_out(data, splits["train"], config, 1)
-        splits["test"] = splits["validation"]
-    data = replace(data, splits=splits)
-    return keep_classes(data, config.classes) if config.classes else data
+        return data
+    train, none = data.splits["train"], data.splits["train"][:0]
+    validation = data.splits.get("validation", none) if config.validation_share else none
+    if data.groups is not None:
+        elsewhere = data.groups.values[np.concatenate([train, data.splits["test"]])]
+        validation = validation[~np.isin(data.groups.values[validation], elsewhere)]
+    if config.validation_share and len(train) and not len(validation):
+        share = min(config.validation_share, config.validation_limit / len(train))
+        if round(len(data.classes_in("train")) * share) < 2:  # One new class would show nothing, and cost much.
+            config = config.model_copy(update={"hold_out_classes": False})
+        train, validation = hold_out(data, train, config, 1, share, FEWEST_TO_VALIDATE)
+    return replace(data, splits=data.splits | {"train": train, "validation": validation})

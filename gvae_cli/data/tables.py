@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gvae_cli.core import UserError
-from gvae_cli.data.sources.archive import open_archive
-from gvae_cli.data.sources.builtin import reading
+from gvae_cli.data.readers.archive import open_archive
+from gvae_cli.data.readers.builtin import reading
 
 MAX_BYTES = 2**29
 DELIMITERS = ",;\t|"

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 from sklearn.svm import LinearSVC
 
-from gvae_cli.core import Settings
+from gvae_cli.core import Results
 
 TRAIN, TEST, GROUP, BINS = 10_000, 5_000, 64, 20
 LEAST_IMAGES, MOST_LEVELS = 50, 100
@@ -167,12 +167,12 @@ VARIANTS = {
 }
 
 
-def score(codes: np.ndarray, factors: dict[str, np.ndarray], wanted: list[str], grid: bool) -> Settings:
+def score(codes: np.ndarray, factors: dict[str, np.ndarray], wanted: list[str], grid: bool) -> Results:
     """The wanted metrics that are defined, and why the rest are not. Rows must be in random order."""
     table = np.stack([levels(values) for values in factors.values()], axis=1)
     varying = np.ptp(table[halves(len(table))[0]], axis=0) > 0
     names, table = [name for name, keep in zip(factors, varying, strict=True) if keep], table[:, varying]
-    scores: Settings = {}
+    scores: Results = {}
     skipped = {}
     for name in wanted:
         if len(codes) < LEAST_IMAGES or not names:

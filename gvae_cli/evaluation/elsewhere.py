@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gvae_cli.core import Settings, UserError
+from gvae_cli.core import Results, UserError
 from gvae_cli.data.labels import INDEX_NAME, interpret
-from gvae_cli.data.sources.numpy_files import load_arrays
+from gvae_cli.data.readers.numpy_files import load_arrays
 from gvae_cli.data.tables import read_table
 from gvae_cli.evaluation import disentanglement
 from gvae_cli.evaluation.suite import wanted_metrics
@@ -38,7 +38,7 @@ def read_matrix(path: Path, keys: Sequence[str], kind: str | None) -> pd.DataFra
     return matrix
 
 
-def score_files(latents: Path, factors: Path | None, metrics: Sequence[str]) -> Settings:
+def score_files(latents: Path, factors: Path | None, metrics: Sequence[str]) -> Results:
     """Rows are joined by `id` where both files have one, and otherwise in order."""
     if factors is None:
         raise UserError("--latents needs --factors.")

@@ -30,7 +30,7 @@ class Pool:
     def of(cls, data: Dataset) -> "Pool":
         if (column := data.class_column) is None:
             raise UserError(f"'{data.name}' has no classes. Put the images in a folder for each class.")
-        rows = data.splits["test"]
+        rows = data.splits[data.held_out]
         rows = rows[~np.isnan(column.values[rows])]
         present, labels = np.unique(column.values[rows], return_inverse=True)
         return cls(data, rows, labels, [column.classes[int(i)] for i in present], min(data.turns, 4))

@@ -21,7 +21,7 @@ from gvae_cli.core import UserError
 from gvae_cli.data.files import atomic, cache_home
 
 INCEPTION = "inception-v3-compat"
-Images = Callable[[], Iterable[Tensor]]
+ImageStream = Callable[[], Iterable[Tensor]]
 """Gives uint8 [3, H, W] images, of any sizes, each time that it is called."""
 
 
@@ -97,12 +97,12 @@ class Features:
             self.digest.update(value.numpy().tobytes())
         self.extractor.to(device)
 
-    def __call__(self, images: Images) -> Tensor:
+    def __call__(self, images: ImageStream) -> Tensor:
         """[N, features]"""
         shown = tqdm(images(), "Features", unit="image", leave=False, disable=None)
         return torch.cat([self.extractor(batch.to(self.device))[0].cpu() for batch in batches(shown)])
 
-    def cached(self, images: Images) -> Tensor:
+    def cached(self, images: ImageStream) -> Tensor:
         """As a call, but kept under a hash of the network's weights and of every pixel."""
         digest = self.digest.copy()
         for image in images():

@@ -12,7 +12,7 @@ from gvae_cli.core import Posterior
 
 
 class Embedder(Protocol):
-    """The two methods of a backbone that few-shot classification uses."""
+    """The two methods of a model that few-shot classification uses."""
 
     def embed(self, x: Tensor) -> Tensor: ...
 

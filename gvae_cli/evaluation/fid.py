@@ -1,6 +1,6 @@
 """FID and KID of folders, of samples, and of interpolations between two classes (Table 4)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import chain
 from pathlib import Path
@@ -12,20 +12,20 @@ from torch_fidelity import KEY_METRIC_FID, KEY_METRIC_KID_MEAN, KEY_METRIC_KID_S
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_kid import kid_features_to_metric
 
-from gvae_cli.core import Settings
+from gvae_cli.core import Results
 from gvae_cli.core.errors import UserError, choose
 from gvae_cli.data.cache import Seen
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.pixels import prepare, read_image
-from gvae_cli.data.sources.folder import find_images
-from gvae_cli.engine.trained import Trained
-from gvae_cli.evaluation.features import Features, Images
+from gvae_cli.data.readers.folder import find_images
+from gvae_cli.evaluation.features import Features, ImageStream
+from gvae_cli.model.trained import Trained
 
 ENOUGH = 10_000
 """Below this many images a side, FID is noticeably biased."""
 
 
-def compare(network: Features, real: Tensor, other: Tensor) -> Settings:
+def compare(network: Features, real: Tensor, other: Tensor) -> Results:
     """Both are [N, features]."""
     if (fewest := min(len(real), len(other))) < 2:
         raise UserError("FID and KID need at least two images on each side.")
@@ -49,7 +49,7 @@ def compare(network: Features, real: Tensor, other: Tensor) -> Settings:
     return result
 
 
-def in_folders(*folders: Path) -> list[Images]:
+def in_folders(*folders: Path) -> list[ImageStream]:
     """Deep images are scaled by one range, measured over all the folders."""
     files = [[folder / name for name in find_images(folder)] for folder in folders]
     seen = reduce(Seen.plus, map(read_image, chain(*files)), Seen(colour=True))
@@ -61,21 +61,21 @@ def in_folders(*folders: Path) -> list[Images]:
     return [partial(images, paths) for paths in files]
 
 
-def as_images(x: Tensor) -> Images:
+def as_images(x: Tensor) -> ImageStream:
     """[N, C, H, W] in 0..1, rounded as a saved file would be."""
     rounded = (255 * x).round().to(torch.uint8).expand(-1, 3, -1, -1)
     return lambda: iter(rounded)
 
 
-def pair_rows(data: Dataset, pair: list[str], count: int) -> list[np.ndarray]:
-    """Equally many held-out images of each of two classes, up to `count` in all."""
+def pair_rows(data: Dataset, rows: np.ndarray, pair: Sequence[str], count: int) -> list[np.ndarray]:
+    """Equally many of the held-out `rows` in each of two classes, up to `count` in all."""
     if len(set(pair)) != 2 or len(pair) != 2:
         raise UserError("--pair takes two classes, as in --pair automobile,horse.")
     columns = [column for column in data.columns.values() if column.classes]
     if not columns:
         raise UserError(f"'{data.name}' has no classes to pair. Leave out --pair.")
     column = next((each for each in columns if set(pair) <= set(each.classes)), columns[0])
-    rows = data.pick("unseen", len(data.store))
+    rows = np.random.default_rng(0).permutation(rows)
     sides = [rows[column.values[rows] == column.classes.index(choose("class", name, column.classes))] for name in pair]
     if not (each := min(count // 2, *map(len, sides))):
         raise UserError(f"'{data.name}' has no held-out images of one of {' and '.join(pair)}.")
@@ -89,12 +89,14 @@ def between(sides: list[Tensor], seed: int) -> Tensor:
     return starts.lerp(ends, torch.from_numpy(random.random((len(starts), 1), np.float32)))
 
 
-def model_sides(trained: Trained, data: Dataset, pair: list[str], count: int, seed: int) -> tuple[Images, Images]:
+def model_sides(
+    trained: Trained, data: Dataset, pair: list[str], count: int, seed: int
+) -> tuple[ImageStream, ImageStream]:
     """Real held-out images, and as many interpolations or, with no pair, samples."""
     if not trained.header.data.is_image:
         raise UserError("FID compares images, and this model makes vectors.")
     if pair:
-        sides = pair_rows(data, pair, count)
+        sides = pair_rows(data, data.splits["unseen"], pair, count)
         means = [trained.encode(data.chunks(side)).mean for side in sides]
         rows, made = np.concatenate(sides), trained.decode(between(means, seed))
     else:

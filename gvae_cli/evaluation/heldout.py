@@ -1,44 +1,43 @@
-"""The figures that end a run: the bound, and how well each dial reads its attribute on held-out images."""
+"""The metrics that end a run: the ELBO, the reconstruction error and each dial's reading, beside trivial baselines."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
-from gvae_cli.core import Dial, Settings, Step
+from gvae_cli.core import Attribute, Dial, Results
 from gvae_cli.data.batches import Batches
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.engine.trained import Trained
+from gvae_cli.model.trained import Trained
 
-MOST_IMAGES = 10_000
+MOST_IMAGES, TRAINING_IMAGES = 10_000, 1000
 ACTIVE_VARIANCE = 0.01
 
 
-def bound(trained: Trained, data: Dataset) -> Settings:
+def bound(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) -> Results:
     """The negative ELBO (Eq. 1, one draw an image) and its parts, in nats an image, whatever the objective."""
     sums: dict[str, float] = defaultdict(float)
-    count, means, objective = 0, [], trained.model.objective
-    batches = Batches(data, trained.header.data, DataConfig(), trained.device, room=0)
+    count, means, network, spec = 0, [], trained.network, trained.header.data
+    batches = Batches(data, spec, DataConfig(), trained.device, room=0)
     with trained.seeded(0):
-        for batch in batches.held_out(data, MOST_IMAGES):
-            posterior = trained.backbone.encode(batch.x)
-            step = Step(batch, posterior, objective.draw(posterior), torch.ones((), device=trained.device))
-            images = batch.x.flatten(0, 1)
-            for name, value in (trained.model.backbone_losses(step) | {"kl": objective.kl(step)}).items():
+        for batch in batches.once(data, split, most, min(500, max(4, 2**18 // (spec.set_size * spec.values)))):
+            (terms, step), images = network.elbo_terms(batch), batch.x.flatten(0, 1)
+            for name, value in terms.items():
                 sums[name] += len(images) * float(value)
                 sums["neg_elbo"] += len(images) * float(value)
-            rebuilt = trained.model.decode(trained.model.encode(images).mean)
-            sums["squared_error"] += float((rebuilt - images).square().sum()) / trained.header.data.values
+            rebuilt = network.decode(network.encode(images).mean)
+            sums["squared_error"] += float((rebuilt - images).square().sum()) / spec.values
             count += len(images)
-            means.append(posterior.mean.cpu())
+            means.append(step.posterior.mean.cpu())
     if not count:
         return {"images": 0}
     active = int((torch.cat(means).var(0, correction=0) > ACTIVE_VARIANCE).sum())
-    figures = {name: total / count for name, total in sums.items()}
-    if not objective.variational:
-        figures = {"squared_error": figures["squared_error"]}
-    return {"images": count} | figures | {"active_latents": active}
+    metrics = {name: total / count for name, total in sums.items()}
+    if not network.objective.variational:
+        metrics = {"squared_error": metrics["squared_error"]}
+    return {"images": count} | metrics | {"active_latents": active}
 
 
 def read_dial(dial: Dial, means: np.ndarray) -> np.ndarray:
@@ -56,17 +55,58 @@ def agreement(said: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[st
     return {"accuracy": float(np.mean(said == labels)), "balanced_accuracy": float(np.mean(recalls))}
 
 
-def dial_scores(trained: Trained, data: Dataset) -> dict[str, dict[str, float]]:
-    scores = {}
-    attributes = {attribute.name: attribute for attribute in trained.header.data.attributes}
-    for dial in trained.dials:
-        if dial.attribute and dial.kind != "embedding" and (labels := data.labels(attributes[dial.name])) is not None:
-            rows = data.pick("test", len(labels))
-            if len(rows := rows[~np.isnan(labels[rows])][:MOST_IMAGES]):
-                means = trained.encode(data.chunks(rows)).mean.numpy()
-                scores[dial.name] = agreement(read_dial(dial, means), labels[rows], dial.kind == "linear")
-    return scores
+def labelled_dials(dials: Sequence[Dial]) -> list[Dial]:
+    """The dials whose value can be compared with a label."""
+    return [dial for dial in dials if dial.attribute and dial.kind != "embedding"]
 
 
-def held_out(trained: Trained, data: Dataset) -> Settings:
-    return bound(trained, data) | {"dials": dial_scores(trained, data)}
+def labels_for(
+    trained: Trained, data: Dataset, split: str, most: int
+) -> Iterator[tuple[Dial, Attribute, np.ndarray, np.ndarray]]:
+    """Each dial that the split has labels for, with its attribute, up to `most` rows, and their labels."""
+    attributes, every = {each.name: each for each in trained.header.data.attributes}, data.pick(split, len(data.store))
+    for dial in labelled_dials(trained.dials):
+        labels = data.labels(attribute := attributes[dial.name])
+        if labels is not None and len(rows := every[~np.isnan(labels[every])][:most]):
+            yield dial, attribute, rows, labels[rows]
+
+
+def dial_scores(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) -> dict[str, dict[str, float]]:
+    return {
+        dial.name: agreement(read_dial(dial, trained.encode(data.chunks(rows)).mean.numpy()), labels, not dial.classes)
+        for dial, _, rows, labels in labels_for(trained, data, split, most)
+    }
+
+
+def mean_image_error(data: Dataset, split: str) -> float:
+    """The squared error of answering every example of a split with the mean of a sample of the training ones."""
+    train, rows = data.pick("train", TRAINING_IMAGES), data.pick(split, MOST_IMAGES)
+    mean = sum(chunk.sum(0) for chunk in data.chunks(train)) / len(train)
+    return sum(float((chunk - mean).square().flatten(1).mean(1).sum()) for chunk in data.chunks(rows)) / len(rows)
+
+
+def baseline(trained: Trained, data: Dataset, split: str) -> Results:
+    """What needs no model: the mean image, and each attribute's commonest class or mean value in training."""
+    if not (len(data.splits[split]) and len(data.splits["train"])):
+        return {"dials": {}}
+    dials = {}
+    for dial, attribute, _, labels in labels_for(trained, data, split, MOST_IMAGES):
+        guess = np.argmax(attribute.counts) if attribute.classes else attribute.mean
+        dials[dial.name] = agreement(np.full(len(labels), guess), labels, not attribute.classes)
+    return {"squared_error": mean_image_error(data, split), "dials": dials}
+
+
+def metrics_on(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) -> Results:
+    return bound(trained, data, split, most) | {"dials": dial_scores(trained, data, split, most)}
+
+
+def held_out_metrics(trained: Trained, data: Dataset) -> Results:
+    return metrics_on(trained, data, data.held_out) | {"baseline": baseline(trained, data, data.held_out)}
+
+
+def side_by_side(trained: Trained, data: Dataset) -> Results:
+    """The held-out metrics, with the same on training images and, where those are others, on validation images."""
+    found = held_out_metrics(trained, data) | {"training": metrics_on(trained, data, "train", TRAINING_IMAGES)}
+    if data.held_out != "validation" and len(data.splits["validation"]):
+        found["validation"] = metrics_on(trained, data, "validation", TRAINING_IMAGES)
+    return found

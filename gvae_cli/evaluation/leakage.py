@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gvae_cli.core import Attribute, Dial, Settings
+from gvae_cli.core import Attribute, Dial, Results
 from gvae_cli.data.dataset import Column, Dataset
 from gvae_cli.evaluation.probes import readable, usable
 
@@ -19,7 +19,7 @@ def as_inputs(column: Column, rows: np.ndarray) -> np.ndarray:
 
 def leakage(
     dial: Dial, attribute: Attribute, data: Dataset, rows: np.ndarray, latents: dict[str, np.ndarray]
-) -> Settings | None:
+) -> Results | None:
     """`latents` holds [len(rows), D] arrays by name, such as the means and a sample. None if it can't be measured."""
     labels, continuous = data.labels(attribute), attribute.kind == "continuous"
     if labels is None or not (keep := usable(labels[rows], continuous)).any():
@@ -28,7 +28,7 @@ def leakage(
     others = {name: np.delete(z[keep], dial.slots, axis=1) for name, z in latents.items()}
     if not all(z.size for z in others.values()):
         return None
-    result: Settings = {
+    result: Results = {
         "measure": "R²" if continuous else "balanced accuracy",
         "probes": "linear: logistic or least-squares regression; nonlinear: gradient-boosted trees; 3-fold",
         "images": len(labels),

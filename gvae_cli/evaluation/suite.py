@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gvae_cli.core import Settings, UserError
+from gvae_cli.core import Results, UserError
 from gvae_cli.core.errors import choose
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.engine.trained import Trained
 from gvae_cli.evaluation import disentanglement, heldout
 from gvae_cli.evaluation.audit import Audit
 from gvae_cli.evaluation.leakage import MOST_CLASSES, leakage
 from gvae_cli.evaluation.probes import classification_errors
+from gvae_cli.model.trained import Trained
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def wanted_metrics(names: Sequence[str], known: Sequence[str] = METRICS) -> list
 class Suite:
     def __init__(self, trained: Trained, data: Dataset) -> None:
         self.trained, self.data = trained, data
-        self.rows = data.pick("test", disentanglement.TRAIN + disentanglement.TEST)
+        self.rows = data.pick(data.held_out, disentanglement.TRAIN + disentanglement.TEST)
         if not len(self.rows):
             raise UserError(f"'{data.name}' has no held-out images to measure on.")
         self.means = trained.encode(data.chunks(self.rows)).mean.numpy()
@@ -44,7 +44,7 @@ class Suite:
         known = ~np.isnan([np.zeros(len(self.rows)), *(values[self.rows] for values in found.values())]).any(0)
         return self.means[known], {name: values[self.rows][known] for name, values in found.items() if known.any()}
 
-    def disentanglement(self, wanted: list[str]) -> Settings | None:
+    def disentanglement(self, wanted: list[str]) -> Results | None:
         codes, factors = self.factors(least=2)
         if not factors:
             self.skipped |= dict.fromkeys(
@@ -59,7 +59,7 @@ class Suite:
         self.skipped |= result.pop("skipped")
         return result
 
-    def heat_map(self) -> Settings | None:
+    def heat_map(self) -> Results | None:
         codes, factors = self.factors(least=1)
         if not factors or len(codes) < disentanglement.LEAST_IMAGES:
             return None
@@ -67,7 +67,7 @@ class Suite:
         shares = disentanglement.information(codes, table)
         return {"latents": self.trained.columns, "factors": list(factors), "shares": shares.tolist()}
 
-    def probes(self, wanted: Sequence[str] = ("all", "guided", "remaining")) -> Settings | None:
+    def probes(self, wanted: Sequence[str] = ("all", "guided", "remaining")) -> Results | None:
         data, guided = self.data, self.trained.guided
         name = data.class_name or next((name for name, each in data.columns.items() if each.classes), None)
         if name is None or len(data.columns[name].classes) > 100:
@@ -96,16 +96,15 @@ class Suite:
         }
         return {"attribute": name, "errors": errors} | about
 
-    def audit(self) -> Settings | None:
+    def audit(self) -> Results | None:
         trained, data = self.trained, self.data
-        dials = [dial for dial in trained.dials if dial.kind != "embedding" and dial.slots[0] < trained.guided]
-        if not dials:
+        if not (dials := trained.settable_dials):
             self.skipped["audit"] = "the model has no guided dial that can be set"
             return None
-        audit, own = Audit(trained, data), heldout.dial_scores(trained, data)
+        audit, own = Audit(trained, data), heldout.dial_scores(trained, data, data.held_out)
         rows, attributes = self.rows[:PROBE_IMAGES], {each.name: each for each in trained.header.data.attributes}
         latents = {"means": self.means[:PROBE_IMAGES]}
-        if trained.model.objective.variational and own:
+        if trained.network.objective.variational and own:
             with trained.seeded(0):
                 latents["samples"] = trained.encode(data.chunks(rows), draw=True).mean.numpy()
         results = {}
@@ -125,14 +124,14 @@ class Suite:
                         "too few held-out images are labelled, or no latent is left"
                     )
             results[dial.name] = {"latents": [slot + 1 for slot in dial.slots]} | result
-        return {"images": len(audit.z), "judge": audit.judge_scores(), "dials": results}
+        return {"images": len(audit.start), "judge": audit.classifier_scores(), "dials": results}
 
-    def run(self, wanted: list[str]) -> Settings:
+    def run(self, wanted: list[str]) -> Results:
         scored = [name for name in wanted if name in disentanglement.METRICS]
         result = {
             "checkpoint": str(self.trained.path),
             "data": self.data.name,
-            "held_out": heldout.held_out(self.trained, self.data) if "elbo" in wanted else None,
+            "held_out": heldout.held_out_metrics(self.trained, self.data) if "elbo" in wanted else None,
             "disentanglement": self.disentanglement(scored) if scored else None,
             "information": self.heat_map(),
             "probes": self.probes() if "probes" in wanted else None,

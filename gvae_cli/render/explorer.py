@@ -9,10 +9,11 @@ from fastapi import Body, FastAPI, Request, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from gvae_cli.core import Settings, UserError
+from gvae_cli.core import Results, UserError
 from gvae_cli.data.dataset import unit_range
 from gvae_cli.data.pixels import prepare, read_image
-from gvae_cli.engine.trained import Trained
+from gvae_cli.model.counterfactual import Start, counterfactual
+from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures, traversal
 
 MAX_UPLOAD = 2**25
@@ -22,7 +23,7 @@ POLICY = (
 )
 
 
-def description(trained: Trained) -> Settings:
+def description(trained: Trained) -> Results:
     dials = [
         dial.model_dump() | {"levels": [dial.latents(name) for name in dial.classes]}
         for dial in trained.dials
@@ -49,18 +50,20 @@ def create_app(trained: Trained) -> FastAPI:
         return HTMLResponse(text, headers={"Content-Security-Policy": POLICY})
 
     @app.get("/model")
-    def model() -> Settings:
+    def model() -> Results:
         return description(trained)
 
     @app.get("/random")
     def random(seed: int = 0) -> list[float]:
-        return traversal.starting_points(trained, 1, seed % 2**63)[0].tolist()
+        return traversal.starting_points(trained, 1, seed % 2**63).z[0].tolist()
 
-    @app.post("/decode")
-    def decode(z: Annotated[list[float], Body()]) -> Response:
-        if len(z) != len(trained.names) or not all(abs(value) < 1e3 for value in z):
+    @app.post("/edit")
+    def edit(start: Annotated[list[float], Body()], changes: Annotated[dict[int, float], Body()]) -> Response:
+        """`changes` are by each latent's number, from 1."""
+        if len(start) != len(trained.names) or not all(abs(value) < 1e3 for value in [*start, *changes.values()]):
             raise UserError(f"Give {len(trained.names)} latents, each within ±1000.")
-        pictures.to_image(trained.decode(torch.tensor([z]))[0], preprocess).save(buffer := BytesIO(), "PNG")
+        (edited,) = counterfactual(trained, Start(torch.tensor([start])), changes)
+        pictures.to_image(edited, preprocess).save(buffer := BytesIO(), "PNG")
         return Response(buffer.getvalue(), media_type="image/png")
 
     @app.post("/encode")
@@ -71,6 +74,6 @@ def create_app(trained: Trained) -> FastAPI:
                 raise UserError(f"That file is over the limit of {MAX_UPLOAD >> 20} MB.")
             upload.write(chunk)
         x = unit_range(prepare(read_image(upload, "That file"), preprocess))
-        return trained.encode(x[None]).mean[0].tolist()
+        return Start.of(trained, x[None]).z[0].tolist()
 
     return app

@@ -1,40 +1,83 @@
 """An evaluation's results as tables and plain sentences, for the terminal and the report alike."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gvae_cli.core import Settings
+from gvae_cli.config.plan import PATIENCE
+from gvae_cli.core import Results
 
 CLEAN, LEAKY = 0.1, 0.3
 """Leakage as a share of the way from chance to perfect: below the first is little, above the second is much."""
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     title: str
     header: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
 
 
-def agreement(scores: Settings) -> str:
+def agreement(scores: Results) -> str:
     if "accuracy" in scores:
         return f"{scores['accuracy']:.1%} right ({scores['balanced_accuracy']:.1%} balanced)"
     return f"R² {scores['r2']:.3f}" if "r2" in scores else "not measurable"
 
 
-def held_out_table(figures: Settings) -> Table:
-    rows = []
-    if "neg_elbo" in figures:
-        parts = f"of which KL {figures['kl']:.2f}"
-        rows.append(("-ELBO", f"{figures['neg_elbo']:.2f} nats an image ({parts})"))
-    if figures["images"]:
-        rows.append(("Squared error", f"{figures['squared_error']:.4f} a value, decoding the means"))
-        rows.append(("Active latents", f"{figures['active_latents']} (variance of the mean above 0.01)"))
-    rows += [(f"{name}, from its own latents", agreement(scores)) for name, scores in figures["dials"].items()]
-    return Table(f"Held out ({figures['images']:,} images)", ("", ""), rows)
+SPLITS = {"training": "Training", "validation": "Validation"}
+METRICS = {
+    "images": ("Images", ","),
+    "neg_elbo": ("-ELBO, nats an image", ".2f"),
+    "kl": ("  of which KL", ".2f"),
+    "squared_error": ("Squared error", ".4f"),
+    "active_latents": ("Active latents", "d"),
+}
+READINGS = {"accuracy": ("accuracy", ".1%"), "balanced_accuracy": ("balanced", ".1%"), "r2": ("R²", ".3f")}
 
 
-def leakage_table(name: str, leak: Settings) -> Table:
+def held_out_table(metrics: Results) -> ResultTable:
+    """A column for each split that was measured, and one for the baseline on the held-out images."""
+    columns = {title: metrics[key] for key, title in SPLITS.items() if key in metrics}
+    columns |= {"Held out": metrics, "Baseline": metrics["baseline"]}
+
+    def row(label: str, key: str, form: str, sources: list[Results]) -> tuple[str, ...]:
+        return label, *(format(each[key], form) if key in each else "" for each in sources)
+
+    rows = [row(label, key, form, list(columns.values())) for key, (label, form) in METRICS.items()]
+    for name in dict.fromkeys(name for each in columns.values() for name in each["dials"]):
+        scores = [each["dials"].get(name, {}) for each in columns.values()]
+        rows += [row(f"{name}: {label}", key, form, scores) for key, (label, form) in READINGS.items()]
+    guesses = ", and the commonest class or mean value" if metrics["dials"] else ""
+    title = f"Metrics (the baseline is the mean example{guesses})"
+    return ResultTable(title, ("", *columns), [each for each in rows if any(each[1:])])
+
+
+def remarks(metrics: Results) -> Iterator[str]:
+    """What a user should know of how a run ended."""
+    if metrics.get("stopped_early"):
+        yield "The validation loss stopped improving, so the run ended early."
+    if kept := metrics.get("kept_step"):
+        yield f"It kept the model with the lowest validation loss, from step {kept:,}."
+    yield from warnings_of(metrics)
+
+
+def warnings_of(metrics: Results) -> Iterator[str]:
+    if overfit := metrics.get("overfitted"):
+        yield (
+            f"The run overfitted: its validation loss was lowest at step {overfit['step']:,} "
+            f"({overfit['lowest']:.5g}), and ended at {overfit['last']:.5g}. "
+            f"Add --opt train.patience={PATIENCE} to stop in time and keep the best model."
+        )
+    baseline = metrics["baseline"]
+    if metrics.get("squared_error", 0) > baseline.get("squared_error", math.inf):
+        yield "Held-out reconstructions are worse than the mean example."
+    for name, scores in metrics["dials"].items():
+        key = "r2" if "r2" in scores else "balanced_accuracy"
+        if scores and scores[key] <= baseline["dials"].get(name, {}).get(key, -math.inf):
+            yield f"The dial '{name}' reads held-out examples no better than the baseline."
+
+
+def leakage_table(name: str, leak: Results) -> ResultTable:
     form = ".3f" if leak["measure"] == "R²" else ".1%"
     sources = {
         "means": "other latents' means",
@@ -48,32 +91,35 @@ def leakage_table(name: str, leak: Settings) -> Table:
     ]
     rows.append(("chance", format(leak["chance"], form), format(leak["chance"], form)))
     title = f"Leakage of {name} ({leak['measure']} of fresh probes, {leak['images']:,} images, 3-fold)"
-    return Table(title, ("Read from", "Linear", "Boosted trees"), rows)
+    return ResultTable(title, ("Read from", "Linear", "Boosted trees"), rows)
 
 
-def tables(result: Settings) -> Iterator[Table]:
+def tables(result: Results) -> Iterator[ResultTable]:
     if "held_out" in result:
         yield held_out_table(result["held_out"])
     if (found := result.get("disentanglement")) and found["scores"]:
         title = f"Disentanglement of {', '.join(found['factors'])} ({found['images']:,} images)"
-        yield Table(title, ("", ""), [(each["variant"], f"{each['value']:.3f}") for each in found["scores"].values()])
+        yield ResultTable(
+            title, ("", ""), [(each["variant"], f"{each['value']:.3f}") for each in found["scores"].values()]
+        )
     if probes := result.get("probes"):
         rows = [(part, f"{each['linear']:.2%}", f"{each['nonlinear']:.2%}") for part, each in probes["errors"].items()]
         title = f"Error in classifying {probes['attribute']} (fitted on {probes['train_images']:,} training images)"
-        yield Table(title, ("Latents", "Logistic regression", "MLP"), rows)
+        yield ResultTable(title, ("Latents", "Logistic regression", "MLP"), rows)
     if audit := result.get("audit"):
         yield from (leakage_table(name, dial["leakage"]) for name, dial in audit["dials"].items() if "leakage" in dial)
         if audit["judge"]:
-            judges = [
+            scores = [
                 (name, each["method"], agreement(each["real"]), agreement(each["reconstructed"]))
                 for name, each in audit["judge"].items()
             ]
-            yield Table("The judge, on held-out images", ("Attribute", "Judge", "Real", "Reconstructed"), judges)
+            header = ("Attribute", "Classifier", "Real", "Reconstructed")
+            yield ResultTable("The attribute classifier, on held-out images", header, scores)
     if result["skipped"]:
-        yield Table("Not measured", ("", ""), list(result["skipped"].items()))
+        yield ResultTable("Not measured", ("", ""), list(result["skipped"].items()))
 
 
-def leak_sentence(leak: Settings) -> str:
+def leak_sentence(leak: Results) -> str:
     read, chance = max(leak["means"].values()), leak["chance"]
     share = (read - chance) / (1 - chance)
     amount = "Little" if share < CLEAN else "Some" if share < LEAKY else "Much"
@@ -81,7 +127,7 @@ def leak_sentence(leak: Settings) -> str:
     return f"{amount} of it can still be read from the other latents ({score})."
 
 
-def verdict(dial: Settings) -> str:
+def verdict(dial: Results) -> str:
     """What the audit found out about one dial."""
     parts = []
     if own := dial.get("own_slots"):
@@ -97,7 +143,7 @@ def verdict(dial: Settings) -> str:
     effects = [
         f"{name} changes in {effect['changed']:.1%}"
         if "changed" in effect
-        else f"{name} moves by {effect['moved']:.2f} deviations"
+        else f"{name} moves by {effect['moved']:.2f} standard deviations"
         for name, effect in dial["side_effects"].items()
     ]
     if effects:
@@ -105,5 +151,5 @@ def verdict(dial: Settings) -> str:
     return " ".join([*parts, leak_sentence(dial["leakage"])] if "leakage" in dial else parts)
 
 
-def verdicts(result: Settings) -> dict[str, str]:
+def verdicts(result: Results) -> dict[str, str]:
     return {name: verdict(dial) for name, dial in result.get("audit", {}).get("dials", {}).items()}

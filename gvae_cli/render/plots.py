@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from typing import Literal
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from gvae_cli.core import Settings
+from gvae_cli.core import Results
 
 
 @contextmanager
-def figure(width: float, height: float) -> Iterator[Figure]:
+def figure(width: float, height: float, layout: Literal["constrained"] | None = "constrained") -> Iterator[Figure]:
     """Users' names may hold dollar signs, which must not start a formula."""
     with matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        yield Figure((width, height), layout="constrained")
+        yield Figure((width, height), layout=layout)
 
 
 def picture(plot: Figure) -> Image.Image:
@@ -24,7 +25,7 @@ def picture(plot: Figure) -> Image.Image:
     return Image.open(buffer)
 
 
-def response_curves(name: str, curves: Settings, has_classes: bool) -> Image.Image:
+def response_curves(name: str, curves: Results, has_classes: bool) -> Image.Image:
     """The paper's Figure 6."""
     with figure(6, 3) as plot:
         axes = plot.subplots()
@@ -32,7 +33,7 @@ def response_curves(name: str, curves: Settings, has_classes: bool) -> Image.Ima
             if label != "z":
                 axes.plot(curves["z"], values, label=label)
         axes.set(
-            xlabel="value of the latent", ylabel="judge's belief in its class" if has_classes else f"judged {name}"
+            xlabel="value of the latent", ylabel="classifier's probability" if has_classes else f"predicted {name}"
         )
         if has_classes:
             axes.set_ylim(-0.03, 1.03)
@@ -40,7 +41,7 @@ def response_curves(name: str, curves: Settings, has_classes: bool) -> Image.Ima
         return picture(plot)
 
 
-def heat_map(information: Settings) -> Image.Image:
+def heat_map(information: Results) -> Image.Image:
     shares = np.array(information["shares"])[:64].T
     with figure(max(4, 1.8 + 0.45 * shares.shape[1]), 1.5 + 0.42 * len(shares)) as plot:
         axes = plot.subplots()

@@ -7,10 +7,10 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
-from gvae_cli.core import Settings
+from gvae_cli.core import Results
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic
-from gvae_cli.engine.trained import Trained
+from gvae_cli.model.trained import Trained
 from gvae_cli.render import findings, pictures, plots, traversal
 
 
@@ -19,7 +19,7 @@ def data_url(image: Image.Image) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def write_report(path: Path, trained: Trained, data: Dataset, result: Settings) -> None:
+def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -> None:
     start = traversal.real_starting_points(trained, data)
 
     def sweeps(slots: list[int]) -> str:

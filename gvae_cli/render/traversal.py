@@ -7,7 +7,8 @@ from torch import Tensor
 
 from gvae_cli.core import Dial
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.engine.trained import Trained
+from gvae_cli.model.counterfactual import Start, counterfactual
+from gvae_cli.model.trained import Trained
 from gvae_cli.render.pictures import Panel
 
 MOST_SLOTS, CANDIDATES = 12, 24
@@ -16,12 +17,12 @@ PARTS = ("all", "guided", "rest")
 
 def shown_by_default(trained: Trained) -> list[int]:
     """The guided slots with a meaning of their own or, failing that, the first few."""
-    named = [slot for dial in trained.dials if dial.kind != "embedding" for slot in dial.slots if slot < trained.guided]
+    named = [slot for dial in trained.settable_dials for slot in dial.slots]
     return named or list(range(min(len(trained.names), MOST_SLOTS)))
 
 
-def starting_points(trained: Trained, count: int, seed: int) -> Tensor:
-    """[count, D] latents of clear images, since a checkpoint holds no real one to start from.
+def starting_points(trained: Trained, count: int, seed: int) -> Start:
+    """Latents of clear images, since a checkpoint holds no real one to start from.
 
     The prior has holes that decode to nothing. So each row draws several latents of one class, keeps those that the
     encoder recognises again, and takes the one with the most contrast.
@@ -33,31 +34,30 @@ def starting_points(trained: Trained, count: int, seed: int) -> Tensor:
     again = trained.encode(images).mean.unflatten(0, z.shape[:2])
     recognised = (again - z).square().sum(2).argsort(1)[:, : CANDIDATES // 4]
     contrast = images.flatten(1).std(1).view(z.shape[:2]).gather(1, recognised)
-    return z[torch.arange(count), recognised.gather(1, contrast.argmax(1, keepdim=True))[:, 0]]
+    return Start(z[torch.arange(count), recognised.gather(1, contrast.argmax(1, keepdim=True))[:, 0]])
 
 
-def real_starting_points(trained: Trained, data: Dataset) -> Tensor:
-    return trained.encode(data.chunks(data.pick("test" if len(data.splits["test"]) else "train", 4))).mean
+def real_starting_points(trained: Trained, data: Dataset) -> Start:
+    return Start.of(trained, data.examples(data.pick(data.held_out if len(data.splits[data.held_out]) else "train", 4)))
 
 
-def sweep(trained: Trained, start: Tensor, slot: int, steps: int, span: float) -> Panel:
-    """A row for each starting point, [N, D], in which one latent runs from −span to +span."""
+def sweep(trained: Trained, start: Start, slot: int, steps: int, span: float) -> Panel:
+    """A row for each starting point, in which one latent runs from −span to +span."""
     values = torch.linspace(-span, span, steps)
-    z = start[:, None].repeat(1, steps, 1)
-    z[:, :, slot] = values
+    repeated = start[torch.arange(len(start)).repeat_interleave(steps)]
     dial = trained.dial_at(slot)
     captions = [dial.describe(value) if dial else f"{value:+z.1f}" for value in values.tolist()]
-    images = trained.decode(z.flatten(0, 1)).unflatten(0, z.shape[:2])
+    images = counterfactual(trained, repeated, {slot + 1: values.repeat(len(start))}).unflatten(0, (-1, steps))
     return Panel(f"z{slot + 1} {trained.names[slot]}".strip(), images, captions)
 
 
-def traversal(trained: Trained, start: Tensor, slots: Sequence[int], steps: int = 9, span: float = 2.5) -> list[Panel]:
+def traversal(trained: Trained, start: Start, slots: Sequence[int], steps: int = 9, span: float = 2.5) -> list[Panel]:
     return [sweep(trained, start, slot, steps, span) for slot in slots]
 
 
-def each_class(trained: Trained, start: Tensor, dial: Dial) -> Panel:
-    """A row for each starting point, [N, D], with a column for each of a dial's classes."""
-    columns = [trained.decode(trained.set(start, {dial.name: name})) for name in dial.classes]
+def each_class(trained: Trained, start: Start, dial: Dial) -> Panel:
+    """A row for each starting point, with a column for each of a dial's classes."""
+    columns = [counterfactual(trained, start, {dial.name: name}) for name in dial.classes]
     return Panel(dial.name, torch.stack(columns, dim=1), dial.classes)
 
 

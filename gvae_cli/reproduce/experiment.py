@@ -9,16 +9,16 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from gvae_cli.api.request import DEFAULT_PARTS
+from gvae_cli.config.schema import Choice
+from gvae_cli.config.settings import merged, read_settings, section, validated
 from gvae_cli.core import Config, Recipe, Settings, did_you_mean
 from gvae_cli.data.files import data_home
-from gvae_cli.engine.config import Choice
-from gvae_cli.engine.settings import merged, read_settings, section, validated
 
 FOLDER = Path(__file__).with_name("experiments")
 MOST_SEEDS = 100
 
 
-class Layer(Config):
+class ByRecipe(Config):
     """Settings as in a run's config.toml: for both recipes, then for each."""
 
     run: Settings = Field(default_factory=dict)
@@ -29,7 +29,7 @@ class Layer(Config):
         return merged(self.run, getattr(self, recipe))
 
 
-class Row(Layer):
+class Row(ByRecipe):
     name: str
     origin: Literal["paper", "ours", "quoted"] = "paper"
     """A `paper` row has the guides as published and the objective at full weight. A `quoted` one is not run."""
@@ -38,14 +38,14 @@ class Row(Layer):
     per_case: tuple[Settings, ...] = ()
 
 
-class Case(Layer):
+class Case(ByRecipe):
     """A condition under which every row is run."""
 
     name: str = ""
     seeds: int | None = Field(None, ge=1, le=MOST_SEEDS)
 
 
-class Column(Config):
+class ResultColumn(Config):
     name: str
     figure: str
     """One of the figures that the measure gives."""
@@ -53,7 +53,7 @@ class Column(Config):
     published: bool = True
 
 
-class StandIn(Layer):
+class StandIn(ByRecipe):
     """What to run when the data set, which has to be put in place by hand, is not there."""
 
     label: str
@@ -73,7 +73,7 @@ class Line:
         return f"{self.row.name}, {self.case.name}" if self.case.name else self.row.name
 
 
-class Experiment(Layer):
+class Experiment(ByRecipe):
     title: str
     about: str = ""
     seeds: PositiveInt = Field(1, le=MOST_SEEDS)
@@ -83,7 +83,7 @@ class Experiment(Layer):
     picture: Choice | None = None
     stand_in: StandIn | None = None
     cases: tuple[Case, ...] = Field((Case(),), min_length=1)
-    columns: tuple[Column, ...] = ()
+    columns: tuple[ResultColumn, ...] = ()
     rows: tuple[Row, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -104,7 +104,7 @@ class Experiment(Layer):
 
     def lines(self, recipe: Recipe, seeds: int | None, changes: Settings) -> Iterator[Line]:
         """`changes` are the user's. The `paper` recipe has none of our additions, and so none of their rows."""
-        stand_in = self.standing_in(changes) or Layer()
+        stand_in = self.standing_in(changes) or ByRecipe()
         names = [column.name for column in self.columns if column.published]
         for number, case in enumerate(self.cases):
             for row in self.rows:
@@ -118,6 +118,8 @@ class Experiment(Layer):
                 guides = {name: each for name, each in section(changes, "guide").items() if name in settings["guide"]}
                 others = {key: each for key, each in changes.items() if key != "baseline" or key in settings}
                 settings = merged(settings, others | {"guide": guides, "recipe": recipe})
+                if len(self.rows) * len(self.cases) > 1:  # Rows are compared at equal steps, so none may stop early.
+                    settings = merged({"train": {"patience": 0}}, settings)
                 count = 0 if row.origin == "quoted" else seeds or case.seeds or self.seeds
                 published = dict(zip(names, row.published[number * len(names) :], strict=False))
                 yield Line(row, case, published, [settings | {"seed": seed} for seed in range(count)])

@@ -8,18 +8,20 @@ import torch
 from PIL import Image
 from pydantic import PositiveFloat, PositiveInt
 
-from gvae_cli.core import Attribute, Config, Settings, UserError, Words
+from gvae_cli.core import Attribute, Config, Results, UserError, Words
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.engine.trained import Trained
 from gvae_cli.evaluation.audit import response_curves
+from gvae_cli.evaluation.classifier import AttributeClassifier
 from gvae_cli.evaluation.disentanglement import squared_correlations
-from gvae_cli.evaluation.judge import Judge
+from gvae_cli.evaluation.fid import pair_rows
+from gvae_cli.model.counterfactual import Start, counterfactual
+from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures, plots, traversal
 from gvae_cli.render.pictures import Panel
 from gvae_cli.reproduce.baselines.acgan import AcGan
 from gvae_cli.reproduce.baselines.closed_form import Pca
 from gvae_cli.reproduce.jobs import Subject
-from gvae_cli.reproduce.measures import class_ends, expect, pair_rows
+from gvae_cli.reproduce.measures import class_ends, expect
 
 TILE = 48
 
@@ -31,7 +33,7 @@ class Picture(Config):
 
     def check(self, data: Dataset) -> None:
         """Refuse, before any training, what would fail after it."""
-        if not len(data.splits["test"]):
+        if not len(data.splits[data.held_out]):
             raise UserError(f"'{data.name}' has no held-out images to draw from.")
 
     @abstractmethod
@@ -47,14 +49,15 @@ class Latents(Picture):
     span: PositiveFloat = 2.0
 
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image:
-        trained, real = expect(subject, Trained), data.examples(data.pick("test", self.steps))
-        z = trained.encode(real).mean
+        trained, real = expect(subject, Trained), data.examples(data.pick(data.held_out, self.steps))
+        start = Start.of(trained, real)
         choices = [dial for dial in trained.dials if dial.kind == "choice" and len(dial.slots) > 1]
-        slots = [slot for slot in range(z.shape[1]) if trained.dial_at(slot) not in choices]
-        sweeps = traversal.traversal(trained, z[:1], slots, self.steps, self.span)
-        rows = {"original": real, "decoded": trained.decode(z)} | {each.title: each.images[0] for each in sweeps}
+        slots = [slot for slot in range(len(trained.names)) if trained.dial_at(slot) not in choices]
+        sweeps = traversal.traversal(trained, start[:1], slots, self.steps, self.span)
+        rows = {"original": real, "decoded": counterfactual(trained, start, {})}
+        rows |= {each.title: each.images[0] for each in sweeps}
         panel = Panel("", list(rows.values()), labels=list(rows))
-        return self.drawn([panel, *(traversal.each_class(trained, z[:2], dial) for dial in choices)], data)
+        return self.drawn([panel, *(traversal.each_class(trained, start[:2], dial) for dial in choices)], data)
 
 
 class Attributes(Picture):
@@ -65,33 +68,33 @@ class Attributes(Picture):
 
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image:
         trained = expect(subject, Trained)
-        z = trained.encode(data.chunks(data.pick("test", self.images))).mean
-        return self.drawn([self.panel(trained, data, z, each) for each in trained.header.data.attributes], data)
+        start = Start.of(trained, data.examples(data.pick(data.held_out, self.images)))
+        return self.drawn([self.panel(trained, data, start, each) for each in trained.header.data.attributes], data)
 
-    def panel(self, trained: Trained, data: Dataset, z: torch.Tensor, attribute: Attribute) -> Panel:
+    def panel(self, trained: Trained, data: Dataset, start: Start, attribute: Attribute) -> Panel:
         if dial := next((dial for dial in trained.dials if dial.name == attribute.name), None):
             if dial.kind == "choice" and len(dial.slots) > 1:
-                return traversal.each_class(trained, z, dial)
-            return traversal.sweep(trained, z, dial.slots[0], self.steps, self.span)
+                return traversal.each_class(trained, start, dial)
+            return traversal.sweep(trained, start, dial.slots[0], self.steps, self.span)
         rows, labels = data.pick("train", 5000), data.columns[attribute.name].values
         rows = rows[~np.isnan(labels[rows])]
         slot = int(squared_correlations(trained.encode(data.chunks(rows)).mean.numpy(), labels[rows, None]).argmax())
-        panel = traversal.sweep(trained, z, slot, self.steps, self.span)
+        panel = traversal.sweep(trained, start, slot, self.steps, self.span)
         return replace(panel, title=f"{panel.title}, which follows {attribute.name} best")
 
 
 class Responses(Picture):
-    """Figure 6: a judge's belief in each attribute as its latent runs from −3 to 3."""
+    """Figure 6: an attribute classifier's belief in each attribute as its latent runs from −3 to 3."""
 
     images: PositiveInt = 200
 
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image:
         trained = expect(subject, Trained)
-        curves: Settings = {}
-        judge = Judge(data, list(trained.header.data.attributes), trained.device)
+        curves: Results = {}
+        classifier = AttributeClassifier(data, list(trained.header.data.attributes), trained.device)
         for dial in trained.dials:
             if dial.attribute and dial.kind == "choice":
-                curves |= response_curves(trained, judge, dial, self.images)
+                curves |= response_curves(trained, classifier, dial, self.images)
         if not curves:
             raise UserError("This figure needs the supervised guide, and attributes with classes.")
         return plots.response_curves("", curves, has_classes=True)
@@ -105,12 +108,12 @@ class Interpolation(Picture):
 
     def check(self, data: Dataset) -> None:
         for pair in self.pairs:
-            pair_rows(data, pair, 2)
+            pair_rows(data, data.splits[data.held_out], pair, 2)
 
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image:
         panels = []
         for pair in self.pairs:
-            sides = pair_rows(data, pair, 2)
+            sides = pair_rows(data, data.splits[data.held_out], pair, 2)
             ends, decode = class_ends(subject, data, sides)
             z = torch.cat(ends)
             images = decode(z) if isinstance(subject, AcGan) else data.examples(np.concatenate(sides))
@@ -130,8 +133,8 @@ class Sketches(Picture):
             z = torch.randn(self.images, subject.pca.n_components_, generator=torch.Generator().manual_seed(0))
             return self.drawn([pictures.sheet(subject.sketch(z))], data)
         trained = expect(subject, Trained)
-        z = trained.prior(self.images, seed=0).to(trained.device)
-        sketches = [each.cpu() for guide in trained.model.guides if (each := guide.sketch(z)) is not None]
+        z = trained.network.imported(trained.prior(self.images, seed=0).to(trained.device))
+        sketches = [each.cpu() for guide in trained.network.guides if (each := guide.sketch(z)) is not None]
         if not sketches:
             raise UserError("This figure needs a guide with a decoder of its own, such as the unsupervised one.")
         return self.drawn([pictures.sheet(each) for each in sketches], data)

@@ -8,25 +8,28 @@ from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from gvae_cli.core import Settings, UserError
+from gvae_cli.config.plan import Plan, make_plan
+from gvae_cli.config.schema import Choice
+from gvae_cli.config.settings import Layer, validated
+from gvae_cli.core import Results, Settings, UserError
 from gvae_cli.core.errors import choose
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic
-from gvae_cli.engine.checkpoint import read_header
-from gvae_cli.engine.config import Choice
-from gvae_cli.engine.loop import Report, Trainer
-from gvae_cli.engine.parallel import World
-from gvae_cli.engine.plan import Plan, make_plan
-from gvae_cli.engine.runs import Run, run_name
-from gvae_cli.engine.settings import validated
-from gvae_cli.engine.trained import Trained
+from gvae_cli.evaluation.validation import validator_for
+from gvae_cli.model.trained import Trained
 from gvae_cli.reproduce.baselines import BASELINES
 from gvae_cli.reproduce.baselines.base import Baseline
-from gvae_cli.reproduce.baselines.loop import BaselineTrainer
+from gvae_cli.reproduce.baselines.learner import BaselineLearner, stored_position
+from gvae_cli.storage.checkpoint import Position, read_header
+from gvae_cli.storage.runs import Run, run_name
+from gvae_cli.training.loop import Report, Trainer
+from gvae_cli.training.parallel import World
+from gvae_cli.training.vae_learner import VaeLearner
 
 Subject = Trained | Baseline
 
@@ -43,20 +46,28 @@ class Job(ABC):
             raise UserError("The rows of an experiment get equal steps or epochs, never a budget in minutes.")
         self.plan, self.device, self.steps = plan, device, plan.steps
         settings = plan.config.shareable().plain()
-        key = digest(version("gvae"), settings, list(settings["guide"]), own, plan.data.fingerprint().model_dump())
+        key = digest(version("gvae"), settings, list(settings["guide"]), own, plan.data.fingerprint.model_dump())
         self.run = Run(out / "runs" / f"{name}-{key}")
 
     @abstractmethod
-    def trainer(self) -> Trainer | BaselineTrainer:
+    def trainer(self) -> Trainer[Any]:
         """At its first step."""
 
     @abstractmethod
-    def progress(self) -> tuple[int, float]:
-        """The steps that are left, and the seconds that were spent."""
+    def position(self) -> Position:
+        """How far it has come."""
 
     @abstractmethod
     def subject(self) -> Subject:
         """The finished model."""
+
+    def steps_left(self) -> int:
+        """At most: a run with patience may end sooner."""
+        position = self.position()
+        return 0 if position.finished else self.steps - position.step
+
+    def fit(self, trainer: Trainer[Any], on_report: Callable[[Report], None]) -> None:
+        trainer.fit(self.run, on_report)
 
     def seconds_a_step(self) -> float:
         """Times a few steps of a model that is then thrown away. A GPU needs some to record its graph first."""
@@ -72,32 +83,30 @@ class Job(ABC):
         with self.run.locked():
             trainer = self.trainer()
             trainer.restore(self.run)
-            self.run.rewind(trainer.step)
-            if isinstance(trainer, Trainer):
-                self.run.write_config(self.plan.config)
-            trainer.fit(self.run, on_report)
+            self.fit(trainer, on_report)
 
-    def measured(self, key: Settings, measure: Callable[[Subject, Dataset], dict[str, float]]) -> dict[str, float]:
+    def measured(self, key: Results, measure: Callable[[Subject, Dataset], dict[str, float]]) -> dict[str, float]:
         path = self.run.folder / f"{key['name']}-{digest(key)}.json"
         if not path.is_file():
-            figures = measure(self.subject(), self.plan.data)
+            metrics = measure(self.subject(), self.plan.data)
             with atomic(path) as temporary:
-                temporary.write_text(json.dumps(figures, indent=2))
+                temporary.write_text(json.dumps(metrics, indent=2))
         return json.loads(path.read_text())
 
 
-class EngineJob(Job):
+class VaeJob(Job):
     def __init__(self, plan: Plan, out: Path, device: torch.device) -> None:
         super().__init__(plan, f"{run_name(plan.config)}-{plan.config.objective.name}", {}, out, device)
 
-    def trainer(self) -> Trainer:
-        return Trainer(self.plan, World(self.device))
+    def trainer(self) -> Trainer[VaeLearner]:
+        return Trainer(self.plan, World(self.device), VaeLearner)
 
-    def progress(self) -> tuple[int, float]:
-        if not self.run.resume.is_file():
-            return self.steps, 0
-        header = read_header(self.run.resume)
-        return self.steps - header.step, header.seconds
+    def fit(self, trainer: Trainer[VaeLearner], on_report: Callable[[Report], None]) -> None:
+        self.run.write_config(self.plan.config)
+        trainer.fit(self.run, on_report, validator_for(self.plan, trainer.learner.network, self.device))
+
+    def position(self) -> Position:
+        return read_header(self.run.resume) if self.run.resume.is_file() else Position()
 
     def subject(self) -> Trained:
         return Trained.open(self.run.checkpoint, self.device)
@@ -112,25 +121,19 @@ class BaselineJob(Job):
         if not BASELINES[name].learns:
             self.steps = 0
 
-    def trainer(self) -> BaselineTrainer:
-        return BaselineTrainer(self.build, self.plan, self.device)
+    def trainer(self) -> Trainer[BaselineLearner]:
+        return Trainer(self.plan, World(self.device), lambda _, world: BaselineLearner(self.build(), world.device))
 
-    def restored(self) -> BaselineTrainer:
-        (trainer := self.trainer()).restore(self.run)
-        return trainer
-
-    def progress(self) -> tuple[int, float]:
-        if not self.steps:
-            return 0, 0
-        trainer = self.restored()
-        return self.steps - trainer.step, trainer.seconds
+    def position(self) -> Position:
+        return stored_position(self.run) or Position()
 
     def subject(self) -> Baseline:
-        return self.restored().model.eval().requires_grad_(False)
+        (trainer := self.trainer()).restore(self.run)
+        return trainer.learner.network.eval().requires_grad_(False)
 
 
 def job_for(settings: Settings, load: Callable[[DataConfig], Dataset], out: Path, device: torch.device) -> Job:
-    plan = make_plan({key: value for key, value in settings.items() if key != "baseline"}, load)
+    plan = make_plan(Layer.of("experiment", {key: each for key, each in settings.items() if key != "baseline"}), load)
     if "baseline" in settings:
         return BaselineJob(plan, validated(Choice, settings["baseline"], "baseline"), out, device)
-    return EngineJob(plan, out, device)
+    return VaeJob(plan, out, device)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -13,15 +12,15 @@ from pydantic import Field
 from torch import Tensor
 
 from gvae_cli.api.fewshot import Task
-from gvae_cli.core import Config, Settings, UserError, Words
+from gvae_cli.core import Config, Results, UserError, Words
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.engine.devices import seed_all
-from gvae_cli.engine.trained import Trained
 from gvae_cli.evaluation import fid
 from gvae_cli.evaluation.disentanglement import squared_correlations
 from gvae_cli.evaluation.features import INCEPTION, Features
 from gvae_cli.evaluation.fewshot import Pixels
 from gvae_cli.evaluation.suite import Suite
+from gvae_cli.model.devices import seed_all
+from gvae_cli.model.trained import Trained
 from gvae_cli.reproduce.baselines.acgan import AcGan
 from gvae_cli.reproduce.jobs import Subject
 
@@ -45,13 +44,9 @@ def class_ends(subject: Subject, data: Dataset, sides: list[np.ndarray]) -> tupl
     return [subject.latents(labels[side]) for side in sides], subject.decode
 
 
-def pair_rows(data: Dataset, pair: Words, count: int) -> list[np.ndarray]:
-    return fid.pair_rows(replace(data, splits={"unseen": data.splits["test"]}), list(pair), count)
-
-
 class Measure(Config):
-    def prepare(self, data: Dataset, device: torch.device) -> Settings:
-        """Refuse, before any training, what would fail after it. Gives all that the figures depend on."""
+    def prepare(self, data: Dataset, device: torch.device) -> Results:
+        """Refuse, before any training, what would fail after it. Gives all that the metrics depend on."""
         return self.model_dump(mode="json")
 
     @abstractmethod
@@ -61,7 +56,7 @@ class Measure(Config):
 class Disentanglement(Measure):
     """`z_diff`, `factor`, `sap_continuous`, `sap_discrete`, `mig`, and `r2_NAME` for a dial named as a factor is."""
 
-    def prepare(self, data: Dataset, device: torch.device) -> Settings:
+    def prepare(self, data: Dataset, device: torch.device) -> Results:
         if not data.factors:
             raise UserError(f"This table needs images with known factors, as in dsprites. '{data.name}' has none.")
         return super().prepare(data, device)
@@ -69,12 +64,12 @@ class Disentanglement(Measure):
     def __call__(self, subject: Subject, data: Dataset, device: torch.device) -> dict[str, float]:
         suite = Suite(trained := expect(subject, Trained), data)
         scores = (suite.disentanglement(["z-diff", "factor", "sap", "mig"]) or {}).get("scores", {})
-        figures = {name: each["value"] for name, each in scores.items()}
+        metrics = {name: each["value"] for name, each in scores.items()}
         codes, factors = suite.factors(least=1)
         for slot, name in enumerate(trained.names):
             if name in factors:
-                figures[f"r2_{name}"] = squared_correlations(codes[:, [slot]], factors[name][:, None]).item()
-        return figures
+                metrics[f"r2_{name}"] = squared_correlations(codes[:, [slot]], factors[name][:, None]).item()
+        return metrics
 
 
 class Probes(Measure):
@@ -82,7 +77,7 @@ class Probes(Measure):
 
     parts: Words = ("all",)
 
-    def prepare(self, data: Dataset, device: torch.device) -> Settings:
+    def prepare(self, data: Dataset, device: torch.device) -> Results:
         if data.class_column is None:
             raise UserError(f"This table classifies images, and '{data.name}' has no classes.")
         return super().prepare(data, device)
@@ -103,22 +98,24 @@ class Fid(Measure):
     features: str = INCEPTION
     weights: Path | None = None
 
-    def prepare(self, data: Dataset, device: torch.device) -> Settings:
-        images = [sum(map(len, pair_rows(data, pair, self.count))) for pair in self.pairs]
+    def prepare(self, data: Dataset, device: torch.device) -> Results:
+        images = [
+            sum(map(len, fid.pair_rows(data, data.splits[data.held_out], pair, self.count))) for pair in self.pairs
+        ]
         weights = feature_network(self.features, self.weights, device).digest.hexdigest()[:12]
         return {"pairs": self.pairs, "images": images, "features": self.features, "weights": weights}
 
     def __call__(self, subject: Subject, data: Dataset, device: torch.device) -> dict[str, float]:
         network = feature_network(self.features, self.weights, device)
-        figures: dict[str, float] = {}
+        metrics: dict[str, float] = {}
         for pair in self.pairs:
-            sides = pair_rows(data, pair, self.count)
+            sides = fid.pair_rows(data, data.splits[data.held_out], pair, self.count)
             ends, decode = class_ends(subject, data, sides)
             real = network.cached(fid.as_images(data.examples(np.concatenate(sides))))
             result = fid.compare(network, real, network(fid.as_images(decode(fid.between(ends, seed=0)))))
             name = "_".join(pair)
-            figures |= {f"fid_{name}": result["fid"], f"kid_{name}": 1000 * result["kid"]}
-        return figures
+            metrics |= {f"fid_{name}": result["fid"], f"kid_{name}": 1000 * result["kid"]}
+        return metrics
 
 
 class FewShot(Measure):
@@ -131,18 +128,16 @@ class FewShot(Measure):
     def task(self, data: Dataset) -> Task:
         return Task(data, "vinyals", self.ways, self.shots, self.episodes, seed=0)
 
-    def prepare(self, data: Dataset, device: torch.device) -> Settings:
+    def prepare(self, data: Dataset, device: torch.device) -> Results:
         self.task(data).require_unseen(data.classes_in("train"))
         return super().prepare(data, device)
 
     def __call__(self, subject: Subject, data: Dataset, device: torch.device) -> dict[str, float]:
-        figures: dict[str, float] = {}
-        for cell in self.task(data).score(
-            subject.backbone if isinstance(subject, Trained) else expect(subject, Pixels), device
-        ):
+        metrics: dict[str, float] = {}
+        for cell in self.task(data).score(subject if isinstance(subject, Trained) else expect(subject, Pixels), device):
             name = f"{cell['ways']}_way_{cell['shots']}_shot"
-            figures |= {name: 100 * cell["accuracy"], f"{name}_interval": 100 * cell["interval"]}
-        return figures
+            metrics |= {name: 100 * cell["accuracy"], f"{name}_interval": 100 * cell["interval"]}
+        return metrics
 
 
 MEASURES: dict[str, type[Measure]] = {

@@ -3,60 +3,68 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from statistics import mean, stdev
 
-from gvae_cli.core import Settings
+from gvae_cli.core import Results
 from gvae_cli.data.files import atomic
-from gvae_cli.render.findings import Table
-from gvae_cli.reproduce.experiment import Column, Experiment
+from gvae_cli.render.findings import ResultTable
+from gvae_cli.reproduce.experiment import Experiment, ResultColumn
 from gvae_cli.reproduce.study import Study
 
-PAPER = "Paper"
 ORIGINS = {"paper": "as published", "ours": "our additions", "quoted": "quoted, not run"}
 
 
-def cell(column: Column, runs: list[Settings]) -> str:
-    """The mean over seeds, with their standard deviation if there are several."""
-    values = [run["figures"][column.figure] for run in runs if column.figure in run["figures"]]
-    spread = f" ± {stdev(values):.{column.digits}f}" if len(values) > 1 else ""
-    return f"{mean(values):.{column.digits}f}{spread}" if values else ""
+@dataclass(frozen=True)
+class Printed:
+    """One line of a table. That of a single seed has no origin."""
+
+    name: str
+    origin: str
+    runs: list[Results]
+    published: dict[str, float]
+
+    def cells(self, column: ResultColumn) -> tuple[str, str]:
+        """The mean over seeds, with their standard deviation if there are several; and the paper's figure."""
+        values = [run["figures"][column.figure] for run in self.runs if column.figure in run["figures"]]
+        spread = f" ± {stdev(values):.{column.digits}f}" if len(values) > 1 else ""
+        ours = f"{mean(values):.{column.digits}f}{spread}" if values else ""
+        return ours, f"{self.published[column.name]:g}" if column.name in self.published else ""
 
 
-def table(experiment: Experiment, results: Settings) -> Table:
-    def cells(runs: list[Settings], published: dict[str, float]) -> Iterator[str]:
-        for column in experiment.columns:
-            yield cell(column, runs)
-            if column.published:
-                yield f"{published[column.name]:g}" if column.name in published else ""
-
-    rows = []
+def lines(experiment: Experiment, results: Results) -> Iterator[Printed]:
     for row in results["rows"]:
         name, runs = ", ".join(filter(None, [row["name"], row["case"]])), row["runs"]
-        rows.append((name, ORIGINS[row["origin"]], str(len(runs) or ""), *cells(runs, row["published"])))
+        yield Printed(name, row["origin"], runs, row["published"])
         if experiment.each_seed and len(runs) > 1:
-            rows += [(f"seed {run['seed']}", "", "", *cells([run], {})) for run in runs]
-    names = (name for column in experiment.columns for name in [column.name, PAPER][: 1 + column.published])
-    return Table(results["title"], ("Model", "Method", "Seeds", *names), rows)
+            yield from (Printed(f"seed {run['seed']}", "", [run], {}) for run in runs)
 
 
-def narrow(wide: Table) -> Table:
+def table(experiment: Experiment, results: Results) -> ResultTable:
+    def row(line: Printed) -> tuple[str, ...]:
+        about = (ORIGINS[line.origin], str(len(line.runs) or "")) if line.origin else ("", "")
+        pairs = (line.cells(column)[: 1 + column.published] for column in experiment.columns)
+        return line.name, *about, *chain(*pairs)
+
+    names = (name for column in experiment.columns for name in [column.name, "Paper"][: 1 + column.published])
+    return ResultTable(results["title"], ("Model", "Method", "Seeds", *names), [*map(row, lines(experiment, results))])
+
+
+def narrow(experiment: Experiment, results: Results) -> ResultTable:
     """For a terminal: the paper's figures go in brackets, and a row's method into its name."""
 
-    def joined(row: tuple[str, ...]) -> tuple[str, ...]:
-        cells = [row[0] if row[1] in ("", ORIGINS["paper"]) else f"{row[0]} [{row[1]}]"]
-        for name, text in zip(wide.header[3:], row[3:], strict=True):
-            if name != PAPER:
-                cells.append(text)
-            elif text:
-                cells[-1] = f"{cells[-1]} ({text})".strip()
-        return tuple(cells)
+    def row(line: Printed) -> tuple[str, ...]:
+        name = line.name if line.origin in ("", "paper") else f"{line.name} [{ORIGINS[line.origin]}]"
+        pairs = map(line.cells, experiment.columns)
+        return name, *(f"{ours} ({theirs})".strip() if theirs else ours for ours, theirs in pairs)
 
-    header = ("", *(name for name in wide.header[3:] if name != PAPER))
-    return Table(f"{wide.title} (the paper's figures in brackets)", header, [joined(row) for row in wide.rows])
+    title, header = f"{results['title']} (the paper's figures in brackets)", [each.name for each in experiment.columns]
+    return ResultTable(title, ("", *header), [*map(row, lines(experiment, results))])
 
 
-def method(results: Settings) -> list[str]:
+def method(results: Results) -> list[str]:
     data, runs = results["data"], [run for row in results["rows"] for run in row["runs"]]
     budgets = dict.fromkeys(f"{run['steps']:,} steps of {run['batch_size']}" for run in runs if run["steps"])
     lines = [
@@ -78,7 +86,7 @@ def literal(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~#])", r"\\\1", " ".join(text.split()))
 
 
-def markdown(experiment: Experiment, results: Settings, picture: Path | None) -> str:
+def markdown(experiment: Experiment, results: Results, picture: Path | None) -> str:
     blocks = [f"# {literal(results['title'])}"]
     if experiment.columns:
         found = table(experiment, results)
@@ -90,7 +98,7 @@ def markdown(experiment: Experiment, results: Settings, picture: Path | None) ->
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def write(study: Study, results: Settings, out: Path, name: str) -> list[Path]:
+def write(study: Study, results: Results, out: Path, name: str) -> list[Path]:
     picture = None
     if image := study.drawn():
         with atomic(picture := out / f"{name}.png") as temporary:

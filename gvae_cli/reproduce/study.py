@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 from pydantic import BaseModel
 
-from gvae_cli.core import Recipe, Settings, UserError, did_you_mean
+from gvae_cli.config.schema import Choice
+from gvae_cli.config.settings import flattened, section, validated
+from gvae_cli.core import Recipe, Results, Settings, UserError, did_you_mean
 from gvae_cli.core.errors import choose
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import load_data
-from gvae_cli.engine.config import Choice
-from gvae_cli.engine.settings import flattened, section, validated
 from gvae_cli.render import pictures
 from gvae_cli.reproduce.experiment import Experiment, Line
 from gvae_cli.reproduce.figures import PICTURES
@@ -70,7 +70,7 @@ class Study:
         self.data = jobs[0].plan.data
         if self.picture:
             self.picture.check(self.data)
-        self.method: Settings = {}
+        self.method: Results = {}
         """All that a measurement depends on, besides the run."""
         if self.measure and experiment.measure:
             self.method = {"name": experiment.measure.name} | self.measure.prepare(self.data, device)
@@ -85,26 +85,26 @@ class Study:
         pairs = [(line, job) for line, jobs in self.lines for job in jobs]
         return iter(sorted(pairs, key=lambda pair: pair[1].plan.config.seed))
 
-    def forecast(self) -> list[Settings]:
+    def forecast(self) -> list[Results]:
         """For each line, its runs, how many are finished, and about how many seconds the rest will train for."""
         found = []
         for line, jobs in self.lines:
             if jobs:
-                left = [job.progress()[0] for job in jobs]
+                left = [job.steps_left() for job in jobs]
                 seconds = sum(left) * jobs[0].seconds_a_step() if any(left) else 0
                 found.append({"name": line.name, "runs": len(jobs), "finished": left.count(0), "seconds": seconds})
         return found
 
-    def figures(self, job: Job) -> dict[str, float]:
+    def metrics(self, job: Job) -> dict[str, float]:
         return job.measured(self.method, partial(self.measure, device=self.device)) if self.measure else {}
 
-    def results(self) -> Settings:
-        def run(job: Job) -> Settings:
-            budget = {"steps": job.steps, "batch_size": job.plan.config.train.batch_size}
+    def results(self) -> Results:
+        def run(job: Job) -> Results:
+            budget = {"steps": job.position().step, "batch_size": job.plan.config.train.batch_size}
             about = {"seed": job.plan.config.seed, "folder": f"runs/{job.run.folder.name}"} | budget
-            return about | {"seconds": round(job.progress()[1], 1), "figures": self.figures(job)}
+            return about | {"seconds": round(job.position().seconds, 1), "figures": self.metrics(job)}
 
-        rows: list[Settings] = [
+        rows: list[Results] = [
             {"name": line.row.name, "case": line.case.name, "origin": line.row.origin, "published": line.published}
             | {"runs": [run(job) for job in jobs]}
             for line, jobs in self.lines
@@ -113,8 +113,8 @@ class Study:
         for column in self.experiment.columns:
             if column.figure not in measured:
                 raise did_you_mean(f"figure for the column '{column.name}':", column.figure, sorted(measured))
-        data = {"name": self.data.name} | {split: len(self.data.splits[split]) for split in ("train", "test")}
-        holdout = next(self.jobs())[1].plan.config.data.holdout
+        splits, holdout = self.data.splits, self.data.held_out
+        data = {"name": self.data.name, "train": len(splits["train"]), "test": len(splits[holdout])}
         about = {"title": self.title, "recipe": self.recipe, "data": data | {"holdout": holdout}}
         return about | {"changes": self.changes, "measure": self.method, "rows": rows}
 

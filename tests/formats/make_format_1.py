@@ -12,14 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from gvae_cli.engine.loop import Interrupted
+from gvae_cli.engine.sources import data_for
 from PIL import Image, ImageDraw
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from gvae_cli import api
 from gvae_cli.api.training import Watcher
-from gvae_cli.engine.loop import Interrupted
-from gvae_cli.engine.sources import data_for
 
 ARCHIVE, WORK = Path(__file__).with_name("format-1.tar.xz").resolve(), Path("/tmp/format-1")
 SMALL = {"backbone.hidden": 8, "backbone.width": 16}

@@ -1,4 +1,4 @@
-"""Models that the paper compares with, but that are not autoencoders, and so stay outside the engine."""
+"""Models that the paper compares with, but that are not autoencoders, and so have no checkpoint."""
 
 from gvae_cli.reproduce.baselines.acgan import AcGan
 from gvae_cli.reproduce.baselines.base import Baseline

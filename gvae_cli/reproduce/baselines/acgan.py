@@ -7,8 +7,8 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gvae_cli.config.plan import Plan
 from gvae_cli.core import Batch, Terms, UserError
-from gvae_cli.engine.plan import Plan
 from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig, class_attribute
 
 
@@ -67,7 +67,7 @@ class AcGan(Baseline):
         noise = torch.randn(len(label), self.latent_dim - self.classes, device=label.device)
         return torch.cat([F.one_hot(label, self.classes), noise], dim=1)
 
-    def update(self, batch: Batch, progress: float) -> Terms:
+    def update(self, batch: Batch, learning_rate: float) -> Terms:
         for_generator, for_discriminator = self.optimisers
         real, label = 2 * batch.x[:, 0] - 1, batch.labels[self.attribute.name].long()
         fake = self.generator(self.latents(asked := torch.randint_like(label, self.classes)))

@@ -6,8 +6,8 @@ import torch
 from pydantic import Field
 from torch import nn
 
+from gvae_cli.config.plan import Plan
 from gvae_cli.core import Attribute, Batch, Config, Terms, UserError
-from gvae_cli.engine.plan import Plan
 
 
 class BaselineConfig(Config):
@@ -30,8 +30,8 @@ class Baseline(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def update(self, batch: Batch, progress: float) -> Terms:
-        """One training step, when `progress` of the budget is spent."""
+    def update(self, batch: Batch, learning_rate: float) -> Terms:
+        """One training step. A baseline with no learning rate of its own takes the schedule's."""
         raise NotImplementedError
 
 

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gvae_cli.config.plan import Plan
 from gvae_cli.core import Batch, Terms
-from gvae_cli.engine.plan import Plan
-from gvae_cli.engine.update import rate
 from gvae_cli.evaluation.fewshot import Pixels
 from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig, class_attribute
 
@@ -25,7 +24,7 @@ class Classifier(Pixels, Baseline):
 
     def __init__(self, config: ClassifierConfig, plan: Plan) -> None:
         super().__init__(config, plan)
-        self.attribute, self.schedule = class_attribute(plan), plan.config.train
+        self.attribute = class_attribute(plan)
         channels, width = plan.spec.shape[0], round(64 * config.width)
         self.features = nn.Sequential()
         for inputs in (channels, width, width, width):
@@ -34,14 +33,16 @@ class Classifier(Pixels, Baseline):
         size = width * math.prod(math.ceil(side / 16) for side in plan.spec.shape[1:])
         self.features.extend([nn.Flatten(), nn.BatchNorm1d(size) if config.centred else nn.Identity()])
         self.head = nn.Linear(size, len(self.attribute.classes) * plan.spec.turns)
-        self.optimisers = [torch.optim.Adam(self.parameters(), self.schedule.lr)]
+        self.optimisers = [torch.optim.Adam(self.parameters(), plan.config.train.lr)]
 
-    def update(self, batch: Batch, progress: float) -> Terms:
+    def update(self, batch: Batch, learning_rate: float) -> Terms:
         (optimiser,) = self.optimisers
-        label = batch.labels[self.attribute.name].long() + len(self.attribute.classes) * batch.notes.get("turn", 0)
+        label = batch.labels[self.attribute.name].long()
+        if batch.turn is not None:
+            label = label + len(self.attribute.classes) * batch.turn
         logits = self.head(self.features(batch.x.flatten(0, 1)))
         loss = F.cross_entropy(logits, label.repeat_interleave(batch.x.shape[1]))
-        optimiser.param_groups[0]["lr"] = rate(self.schedule, progress)
+        optimiser.param_groups[0]["lr"] = learning_rate
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -4,7 +4,7 @@ import torch
 from sklearn.decomposition import PCA
 from torch import Tensor
 
-from gvae_cli.engine.plan import Plan
+from gvae_cli.config.plan import Plan
 from gvae_cli.evaluation.fewshot import Pixels
 from gvae_cli.reproduce.baselines.base import Baseline, BaselineConfig
 

@@ -13,8 +13,11 @@ LOG_2PI = math.log(2 * math.pi)
 
 class TcConfig(Config):
     alpha: NonNegativeFloat = 1.0
+    """The weight of the mutual information."""
     beta: NonNegativeFloat = 5.0
+    """The weight of the total correlation."""
     gamma: NonNegativeFloat = 1.0
+    """The weight of each latent's own KL."""
 
 
 def decompose_kl(z: Tensor, posterior: Posterior, size: int) -> tuple[Tensor, Tensor, Tensor]:

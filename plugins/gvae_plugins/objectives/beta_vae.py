@@ -7,6 +7,7 @@ from gvae_cli.core import Config, Objective, Step, Terms
 
 class BetaConfig(Config):
     beta: NonNegativeFloat = 2.0
+    """A factor on the KL."""
 
 
 class BetaVae(Objective):

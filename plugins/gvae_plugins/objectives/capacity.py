@@ -7,6 +7,7 @@ from gvae_cli.core import Config, Objective, Step, Terms
 
 class CapacityConfig(Config):
     gamma: NonNegativeFloat = 100.0
+    """The weight of the KL's distance from its target, C."""
     capacity: NonNegativeFloat = 25.0
     """The final C, in nats."""
     ramp: float = Field(0.8, gt=0, le=1)

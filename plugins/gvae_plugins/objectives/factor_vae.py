@@ -14,9 +14,13 @@ from gvae_cli.core import Adversary, Config, DataSpec, Objective, Recipe, Settin
 
 class FactorConfig(Config):
     gamma: NonNegativeFloat = 5.0
+    """The weight of the total correlation."""
     hidden: PositiveInt = 256
+    """Units in each of the discriminator's layers."""
     depth: PositiveInt = 3
+    """The discriminator's hidden layers."""
     lr: PositiveFloat = 1e-3
+    """The discriminator's learning rate."""
 
 
 def shuffle_each_latent(z: Tensor) -> Tensor:
@@ -61,5 +65,7 @@ class FactorVae(Objective):
         return {"hidden": 1000, "depth": 6, "lr": 1e-4} if recipe == "paper" else {}
 
     def losses(self, step: Step) -> Terms:
+        if not self.training:
+            return {"kl": step.kl()}
         estimate = self.discriminator.log_odds(step.z).mean() / self.data.set_size
         return {"kl": step.kl(), "total_correlation": self.config.gamma * estimate}

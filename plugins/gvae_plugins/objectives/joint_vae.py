@@ -17,8 +17,11 @@ IDLE_LOGVAR = -3.0
 
 class JointConfig(Config):
     categories: int = Field(10, ge=3, le=256)
+    """It takes this many of the last latents, as a dial called `category`."""
     temperature: PositiveFloat = 0.67
+    """Of the Gumbel-softmax."""
     gamma: NonNegativeFloat = 30.0
+    """The weight of each KL's distance from its target, C."""
     capacity: NonNegativeFloat = 5.0
     """The final C of each kind of latent, in nats. The category's stops at the most that it can hold."""
     ramp: float = Field(0.5, gt=0, le=1)

@@ -9,8 +9,9 @@ from gvae_cli.core import Config, Words
 
 class SupervisedConfig(Config):
     weight: NonNegativeFloat = 10.0
-    """The weight of excitation."""
+    """The weight of excitation. Under `fast` it grows with the channels, and with examples above 1,024 values."""
     head: Literal["linear", "mlp"] = "linear"
+    """The classifier on a guided latent."""
     gain: PositiveFloat = 3.0
     """The linear head's logit for each unit of a latent."""
     saturate: bool = True
@@ -20,16 +21,19 @@ class SupervisedConfig(Config):
     embedding_dim: PositiveInt = 16
     """The latents shared by the classes of an attribute that has too many for a slot each."""
     mixup: bool = False
+    """Whether the classifier of those shared latents trains with Mixup."""
     episodic: NonNegativeFloat = 0.0
     """The weight of episodic excitation, which needs a backbone that takes sets."""
     sharpness: PositiveFloat = 8.0
     """The episodic logit for each unit of mean squared distance."""
     inhibition: Words = ("erasure",)
-    """Any of `erasure` and one adversarial form, `reversed` or `confusion`; or `none`."""
+    """`none`; or `erasure`, an adversary (`reversed` or `confusion`), or both. Categories add `confusion`."""
     inhibition_weight: NonNegativeFloat = 10.0
+    """The weight of the adversarial form."""
     adversary_width: PositiveInt = 128
+    """Units in each of the adversary's layers."""
     restraint: NonNegativeFloat = 0.3
-    """Erasure's price on moving the other latents when a dial is turned."""
+    """Erasure's price on moving the other latents when a dial is turned. 1.5 if any attribute is categorical."""
 
     @field_validator("inhibition")
     @classmethod

@@ -48,7 +48,10 @@ class EmbeddingExcitation(nn.Module):
                 loss = weight @ F.cross_entropy(self.classifier(z), label, reduction="none")
             terms["excitation"] = self.config.weight * loss
         if self.config.episodic and step.posterior.members is not None:
-            loss = episodic_loss(step.posterior.members.mean[..., own], label, self.config.sharpness)
+            # A set of a class that training lacks, as in validation, is a class of its own.
+            unknown = -1 - torch.arange(len(label), device=label.device)
+            classes = torch.where(weight > 0, label, unknown)
+            loss = episodic_loss(step.posterior.members.mean[..., own], classes, self.config.sharpness)
             terms["episodic"] = self.config.episodic * loss
         return terms
 

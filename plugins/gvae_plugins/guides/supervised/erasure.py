@@ -4,15 +4,14 @@ An adversary can be fooled while the attribute stays readable. A flow that takes
 *whatever the attributes are* leaves nothing to read. The decoder undoes it, so no reconstruction changes.
 """
 
-import copy
-
 import torch
 from torch import Tensor, nn
 
 from gvae_cli.core import Posterior
+from gvae_cli.core.fitting import fit
 
 COUPLINGS, HIDDEN, BATCH = 4, 96, 512
-MOST_STEPS, CHECK_EVERY, PATIENCE = 1500, 25, 8
+MOST_STEPS = 1500
 COLLAPSED = 0.01
 """A latent whose mean varies less than this share of its own noise is unused, but can still hide an attribute."""
 
@@ -88,20 +87,12 @@ class Eraser(nn.Module):
         held = len(z) // 10
         if held < 5:
             return
-        self.requires_grad_(True)
-        optimiser = torch.optim.Adam(self.parameters(), betas=(0.5, 0.99), fused=True)
-        best_loss, best_step, best = torch.inf, 0, self.state_dict()
-        for step in range(steps + 1):
-            if step % CHECK_EVERY == 0 or step == steps:
-                with torch.no_grad():
-                    if (loss := float(self.loss(z[:held], condition[:held], restraint))) < best_loss:
-                        best_loss, best_step, best = loss, step, copy.deepcopy(self.state_dict())
-                if step - best_step >= PATIENCE * CHECK_EVERY:
-                    break
+
+        def loss(_: int) -> Tensor:
             rows = torch.randint(held, len(z), (min(BATCH, len(z)),), device=z.device)
-            optimiser.param_groups[0]["lr"] = 4e-3 * min(1, 2 * (1 - step / steps))
-            self.loss(z[rows], condition[rows], restraint).backward()
-            optimiser.step()
-            optimiser.zero_grad()
-        self.load_state_dict(best)
+            return self.loss(z[rows], condition[rows], restraint)
+
+        optimiser = torch.optim.Adam(self.requires_grad_(True).parameters(), 4e-3, (0.5, 0.99), fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, 2 * (1 - step / steps)))
+        fit(self, schedule, steps, loss, lambda: self.loss(z[:held], condition[:held], restraint))
         self.requires_grad_(False)

@@ -1,7 +1,7 @@
 """Puts excitation and inhibition together for every attribute (Eq. 8)."""
 
+import math
 from collections.abc import Callable
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -41,7 +41,6 @@ class Supervised(Guide):
     """Excitation and inhibition: a dial for each labelled attribute."""
 
     config_class = SupervisedConfig
-    standalone: ClassVar[Settings] = {"saturate": False, "inhibition": "confusion"}
 
     def __init__(self, config: SupervisedConfig, data: DataSpec, layout: Layout) -> None:
         super().__init__(config, data, layout)
@@ -89,9 +88,9 @@ class Supervised(Guide):
             )
         if sets:
             return {"embedding_dim": 64, "weight": 0, "episodic": 500, "inhibition": "none"}
-        # Excitation must hold its own against reconstruction, which grows with the image and more so in colour.
-        colour = data.is_image and data.shape[0] == 3
-        settings: Settings = {"weight": round(10 * max(1, data.values / 1024) * (3 if colour else 1))}
+        # Excitation must hold its own against reconstruction, which grows with the image and more so with its channels.
+        channels = math.prod(data.shape[:-2])
+        settings: Settings = {"weight": round(10 * max(1, data.values / 1024) * channels)}
         if any(attribute.kind == "categorical" for attribute in data.attributes):
             # Classes otherwise settle in separate regions of the other latents, too far apart to erase gently.
             settings |= {"inhibition": "confusion,erasure", "restraint": 1.5}
@@ -148,6 +147,6 @@ class Supervised(Guide):
         terms: Terms = {}
         for exciter in self.exciters:
             add_terms(terms, exciter.losses(step))
-        for inhibitor in self.inhibitors:
+        for inhibitor in self.inhibitors if self.training else ():
             add_terms(terms, {"inhibition": self.config.inhibition_weight * inhibitor.penalty(step)})
         return terms

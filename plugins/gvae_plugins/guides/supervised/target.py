@@ -39,8 +39,8 @@ class Target(nn.Module):
         if self.continuous:
             return ((label - self.attribute.mean) / self.attribute.std).nan_to_num(), weight
         index = label.nan_to_num().long()
-        if self.turns > 1:
-            index = index * self.turns + batch.notes["turn"]
+        if self.turns > 1 and batch.turn is not None:
+            index = index * self.turns + batch.turn
         return index, weight * self.class_weights[index]
 
     def logits(self, output: Tensor) -> Tensor:

@@ -5,11 +5,12 @@ Here position and size come from the image's moments, and the angle from trying 
 """
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from gvae_cli.core import Alignment
 
 ALIGNED = ("x", "y", "scale", "rotation")
 ANGLES, RINGS = 128, 12
@@ -20,16 +21,6 @@ MOST_COMPONENTS, LEAST_SHARE = 4, 0.1
 """A principal component counts as content if it holds this share of the aligned sprites' variance."""
 TIE = 0.2
 """Angles whose misfit is within this share of its range from the best count as equally good."""
-
-
-@dataclass(frozen=True)
-class Alignment:
-    pose: dict[str, Tensor]
-    """[N] for each of `ALIGNED`. Where several angles fit, the one nearest upright."""
-    any_angle: Tensor
-    """[N], drawn from all the angles that fit."""
-    content: Tensor
-    """[N, K] whitened principal components."""
 
 
 def unrolled(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Ours: a part of each batch becomes warped copies of the rest, which tell the encoder what is pose and what is not."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -19,15 +20,17 @@ def jitter(count: int, nudged: bool, device: torch.device) -> Tensor:
     return bend + NUDGE * (2 * torch.rand(count, 2, 1, 1, device=device) - 1) if nudged else bend
 
 
-def with_copies(batch: Batch, matrix: Tensor, bend: Tensor | None) -> Batch:
-    """Replace the end of the batch with its start, under a matrix for each copy."""
+def with_copies(batch: Batch, warps: dict[str, Tensor], bend: Tensor | None) -> Batch:
+    """Replace the end of the batch with its start, each copy under its own warp."""
+    matrix = pose_matrix(warps)
     copies = len(matrix)
     # A warp may change an attribute, such as size, so the copies go unlabelled.
     labels = {
         name: torch.cat([label[:-copies], torch.full_like(label[:copies], math.nan)])
         for name, label in batch.labels.items()
     }
-    return Batch(torch.cat([batch.x[:-copies], warp(batch.x[:copies, 0], matrix, bend)[:, None]]), labels, batch.notes)
+    x = torch.cat([batch.x[:-copies], warp(batch.x[:copies, 0], matrix, bend)[:, None]])
+    return replace(batch, x=x, labels=labels, warps=warps)
 
 
 def moved(pose: dict[str, Tensor], change: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """Fits each image by a warped template, whose pose and content are the latents (Eq. 4)."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gvae_cli.core import (
+    Alignment,
     Batch,
     DataSpec,
     Dial,
@@ -18,7 +20,6 @@ from gvae_cli.core import (
     Step,
     Terms,
     UserError,
-    pose_matrix,
 )
 from gvae_plugins.guides.unsupervised.alignment import ALIGNED, Aligner
 from gvae_plugins.guides.unsupervised.config import PcaConfig
@@ -44,7 +45,7 @@ class DeformablePca(Guide):
         content = layout.total - self.claim(config, data)
         self.shape = (data.shape[0], *(math.ceil(side / config.shrink) for side in data.shape[1:]))
         self.basis = nn.Parameter(0.01 * torch.randn(content, math.prod(self.shape)))
-        self.mean = nn.Parameter(blob(self.shape, data.has_sprites)) if config.template == "logistic" else None
+        self.mean = nn.Parameter(first_template(self.shape, config.start)) if config.template == "logistic" else None
         units = [getattr(config.units, name) for name in config.deform]
         self.register_buffer("units", torch.tensor(units), persistent=False)
         self.to_pose = nn.Linear(config.latents, len(units), bias=False) if config.latents and units else None
@@ -63,19 +64,9 @@ class DeformablePca(Guide):
 
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
-        settings: Settings = {} if data.is_image else {"deform": ()}
-        if data.has_sprites:
-            shift = round(data.position_spread, 2)
-            units = {"rotation": 1.0, "scale": 0.24, "x": shift, "y": shift}
-            settings = {"deform": ("x", "y", "scale", "rotation"), "units": units}
-            if recipe == "fast":
-                settings |= {"alignment": 20, "equivariance": 2, "reach": 0.75}
-        if recipe == "fast" and data.is_image:
-            settings["shrink"] = math.ceil(max(data.shape[1:]) / 40)
-            settings["contrast"] = 0 if data.has_sprites else 100
         if recipe == "paper":
-            settings |= {"template": "linear", "anchored": 0, "equivariance": 0}
-        return settings
+            return {"template": "linear", "anchored": 0, "equivariance": 0}
+        return {"shrink": math.ceil(max(data.shape[1:], default=1) / 40), "contrast": 100}
 
     @classmethod
     def claim(cls, config: PcaConfig, data: DataSpec) -> int:
@@ -114,11 +105,7 @@ class DeformablePca(Guide):
     def views(self, batch: Batch) -> Batch:
         if self.warps_copies:
             batch = self.copied(batch)
-        if self.aligner is None:
-            return batch
-        found = self.aligner(batch.x[:, 0])
-        notes = {f"aligned_{name}": value for name, value in (found.pose | {"content": found.content}).items()}
-        return Batch(batch.x, batch.labels, batch.notes | notes | {"any_angle": found.any_angle})
+        return batch if self.aligner is None else replace(batch, alignment=self.aligner(batch.x[:, 0]))
 
     def copied(self, batch: Batch) -> Batch:
         """Contrast needs pairs, and so takes half of the batch."""
@@ -126,16 +113,12 @@ class DeformablePca(Guide):
             return batch
         change = (2 * torch.rand(copies, len(self.units), device=batch.x.device) - 1) * self.config.reach
         bend = jitter(copies, not {"x", "y"} & set(self.config.deform), change.device) if self.contrasts else None
-        batch = with_copies(batch, pose_matrix(self.pose(change)), bend)
-        return Batch(batch.x, batch.labels, batch.notes | {"warp": change})
+        return with_copies(batch, self.pose(change), bend)
 
-    def copy_losses(self, mean: Tensor, change: Tensor) -> Terms:
-        """Ours: a known warp must move the pose means by just that warp, and leave the content alone.
-
-        `mean` is [S, D] and `change` is [copies, P]; the last rows of `mean` are the copies of the first.
-        """
-        config, copies, content = self.config, len(change), self.layout.unguided(mean)
-        expected = moved(self.pose(self.deformation(mean[:copies])), self.pose(change))
+    def copy_losses(self, mean: Tensor, warps: dict[str, Tensor]) -> Terms:
+        """Ours: a known warp must move the pose means, in [S, D], by just that warp, and leave the content alone."""
+        config, copies, content = self.config, len(next(iter(warps.values()))), self.layout.unguided(mean)
+        expected = moved(self.pose(self.deformation(mean[:copies])), warps)
         found = self.pose(self.deformation(mean[-copies:]))
         missed = (torch.stack([found[name] - expected[name] for name in found], 1) / self.units).square().sum() / copies
         if self.contrasts:
@@ -143,20 +126,19 @@ class DeformablePca(Guide):
             return {"equivariance": config.equivariance * missed, "contrast": contrast}
         return {"equivariance": config.equivariance * (missed + invariance_loss(content, copies))}
 
-    def aligned(self, z: Tensor, notes: dict[str, Tensor], angle: str = "aligned_rotation") -> Tensor:
-        """z, [S, D], with each pose that the aligner finds in place of the encoder's."""
+    def aligned(self, z: Tensor, pose: dict[str, Tensor]) -> Tensor:
+        """z, [S, D], with each pose that the aligner found in place of the encoder's."""
         latents = list(z.unbind(1))
         for slot, name in enumerate(self.config.deform, self.layout.start):
-            if name in ALIGNED:
-                found = notes[angle if name == "rotation" else f"aligned_{name}"]
-                latents[slot] = found / getattr(self.config.units, name)
+            if name in pose:
+                latents[slot] = pose[name] / getattr(self.config.units, name)
         return torch.stack(latents, dim=1)
 
-    def alignment_loss(self, z: Tensor, notes: dict[str, Tensor]) -> Tensor:
+    def alignment_loss(self, z: Tensor, found: Alignment) -> Tensor:
         """Ours: the distance of the latents, [S, D], from the pose and content that the aligner found."""
-        wanted = self.aligned(z.detach(), notes)
+        wanted = self.aligned(z.detach(), found.pose)
         if self.pins_content:
-            self.layout.unguided(wanted)[:, : notes["aligned_content"].shape[1]] = notes["aligned_content"]
+            self.layout.unguided(wanted)[:, : found.content.shape[1]] = found.content
         return F.smooth_l1_loss(z, wanted, beta=0.2, reduction="sum") / len(z)
 
     def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
@@ -164,16 +146,18 @@ class DeformablePca(Guide):
 
         Any angle that fits will do, which teaches the decoder to turn a symmetric sprite all the way round.
         """
-        return z if batch is None or self.aligner is None else self.aligned(z, batch.notes, "any_angle")
+        if batch is None or (found := batch.alignment) is None:
+            return z
+        return self.aligned(z, found.pose | {"rotation": found.any_angle})
 
     def losses(self, step: Step) -> Terms:
         """L_DPCA, which Eq. 4 adds to the negative ELBO, and our terms."""
-        config, notes = self.config, step.batch.notes
+        config, batch = self.config, step.batch
         content = self.layout.others(step.z)
         if config.anchored and config.deform and self.mean is not None and self.aligner is None:
             content = content * (torch.rand_like(content[:, :1]) >= config.anchored)
         template = self.template(content)
-        x = step.batch.x.mean(1)
+        x = batch.x.mean(1)
         if x.shape != template.shape:
             x = F.adaptive_avg_pool2d(x, (self.shape[1], self.shape[2]))
         # Logits are of order one at every pixel, so a logistic basis is measured by its root mean square.
@@ -184,16 +168,16 @@ class DeformablePca(Guide):
         }
         if config.unit_norm:
             terms["unit_norm"] = config.unit_norm * unit_norm_loss(basis)
-        if "any_angle" in notes:
-            terms["alignment"] = config.alignment * self.alignment_loss(step.z, notes)
-        if "warp" in notes:
-            terms |= self.copy_losses(step.posterior.mean, notes["warp"])
+        if batch.alignment is not None:
+            terms["alignment"] = config.alignment * self.alignment_loss(step.z, batch.alignment)
+        if batch.warps is not None:
+            terms |= self.copy_losses(step.posterior.mean, batch.warps)
         return terms
 
 
-def blob(shape: tuple[int, ...], sprites: bool) -> Tensor:
-    """The starting mean template, in logits. A centred blob gives the shifts a gradient from the start."""
-    if not sprites:
+def first_template(shape: tuple[int, ...], start: str) -> Tensor:
+    """The starting mean template, in logits."""
+    if start == "flat":
         return torch.full((math.prod(shape),), -2.0 if shape[0] == 1 else 0.0)
     down, across = (torch.linspace(-1, 1, side) for side in shape[1:])
     radius = torch.hypot(down[:, None], across)

@@ -1,0 +1,48 @@
+"""What a finished run measures, draws and says of itself."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from gvae_cli.core import Results
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.files import atomic
+from gvae_cli.evaluation import heldout
+from gvae_cli.evaluation.validation import overfitting
+from gvae_cli.model.trained import Trained
+from gvae_cli.render import pictures, traversal
+from gvae_cli.storage.checkpoint import Header
+from gvae_cli.storage.runs import Run
+
+
+@dataclass(frozen=True)
+class Ending:
+    metrics: Results
+    """As heldout.json has them."""
+    pictures: dict[str, Path]
+
+
+def course(header: Header, history: list[Results]) -> Results:
+    """How the run came to its end."""
+    if header.best is None:
+        return {"overfitted": overfitting(history)}
+    return {"stopped_early": header.cooling is not None, "kept_step": header.best.step}
+
+
+def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
+    history = run.history()
+    metrics = heldout.side_by_side(trained, data) | course(trained.header, history)
+    with atomic(run.folder / "heldout.json") as temporary:
+        temporary.write_text(json.dumps(metrics, indent=2))
+    drawn = {"Traversals": run.folder / "traversal.png"}
+    start = traversal.real_starting_points(trained, data)
+    panels = traversal.traversal(trained, start, traversal.shown_by_default(trained))
+    pictures.save(panels, trained.header.preprocess, drawn["Traversals"])
+    if any("val_loss" in line for line in history):
+        from gvae_cli.render.curves import curves  # matplotlib is slow to import.
+
+        drawn["Curves"] = run.folder / "curves.png"
+        baseline, cooling = heldout.baseline(trained, data, "validation"), trained.header.cooling
+        with atomic(drawn["Curves"]) as temporary:
+            curves(history, baseline, metrics.get("kept_step"), cooling.step if cooling else None).save(temporary)
+    return Ending(metrics, drawn)

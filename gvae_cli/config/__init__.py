@@ -1,0 +1,1 @@
+"""Finds the parts, and settles every setting of a run."""

@@ -1,0 +1,140 @@
+"""The resolver: completes what a user asked for with defaults, and records where each value came from.
+
+Later wins: the config classes' fields, `defaults` in its order, what is worked out from those, and the user.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from gvae_cli.config.parts import Named, complete, parts_in
+from gvae_cli.config.preset import pick_preset, presets
+from gvae_cli.config.schema import BUDGETS, RunConfig
+from gvae_cli.config.settings import Layer, flattened, layered, merged, section, validated
+from gvae_cli.core import DataSpec, Recipe, Settings, UserError
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.load import NAMED, describe, load_data
+from gvae_cli.data.traits import SAMPLE, Traits, traits_of
+
+RECIPES: dict[Recipe, Settings] = {
+    "fast": {"train": {"steps": 5000}},
+    "paper": {
+        "train": {"epochs": 128, "lr": 1e-4, "betas": (0.9, 0.999), "decoupled": False, "warmup": 0, "cooldown": 0}
+    },
+}
+MOST_EPOCHS, LEAST_STEPS = 300, 1000
+"""A default budget in steps is cut for small data sets, which would only be memorised."""
+PATIENCE = 0.2
+FREE_LATENTS = 6
+TRAINED_PER_VALIDATED, MOST_VALIDATIONS = 35, 60
+"""Training sees this many images for each that is validated, which keeps validation under 5% of the time."""
+WORKED_OUT = "worked out"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that is settled before the first step."""
+
+    config: RunConfig
+    data: Dataset
+    spec: DataSpec
+    origins: dict[str, str]
+    """Where each setting came from, unless it is its field's own default. For `preset`, why it was picked."""
+
+    @property
+    def steps(self) -> int:
+        """0 for a budget in minutes."""
+        return steps_in(self.config, self.spec)
+
+
+def steps_in(config: RunConfig, spec: DataSpec) -> int:
+    train = config.train
+    return train.steps or math.ceil((train.epochs or 0) * spec.size / (train.batch_size * spec.set_size))
+
+
+def located(data: DataConfig) -> DataConfig:
+    """With absolute paths, so that the settings work from any folder."""
+    given = {"source": None if data.source in NAMED else data.source, "labels": data.labels}
+    paths = {key: Path(value).expanduser() for key, value in given.items() if value}
+    return data.model_copy(update={key: str(path.resolve()) for key, path in paths.items() if path.exists()})
+
+
+def recipe_in(settings: Settings, default: Recipe) -> Recipe:
+    if (recipe := settings.get("recipe", default)) not in tuple(RECIPES):
+        raise UserError(f"Unknown recipe '{recipe}'. Choose from: {', '.join(RECIPES)}.")
+    return recipe
+
+
+def defaults(asked: Settings, parts: list[Named], preset: str, spec: DataSpec, traits: Traits) -> Layer:
+    """What the recipe, the parts and the preset suggest. A part's own keys may follow a recipe of its own."""
+    recipe = recipe_in(asked, "fast")
+    recipes = {part: recipe_in(part.own(asked), recipe) for part in parts}
+    for_the_run = [(part.kind, Layer.of(part.kind, part.cls.run_defaults(recipe, spec))) for part in parts]
+    return layered(
+        Layer.of(f"recipe {recipe}", RECIPES[recipe]),
+        *(data_defaults(part) for part in parts if part.kind == "backbone"),
+        *(Layer.of(part.kind, part.placed(part.cls.defaults(own, spec))) for part, own in recipes.items()),
+        *(layer for kind, layer in for_the_run if kind == "backbone"),
+        Layer.of(f"preset {preset}", presets()[preset].settings(recipes, recipe, traits)),
+        *(layer for kind, layer in for_the_run if kind != "backbone"),
+    )
+
+
+def data_defaults(backbone: Named) -> Layer:
+    fixed = {"image_size": backbone.cls.image_size} if backbone.cls.image_size else {}
+    return Layer.of("backbone", {"data": backbone.cls.data_defaults | fixed})
+
+
+def data_config(settings: Settings, backbone: Named) -> DataConfig:
+    config = located(validated(DataConfig, section(settings, "data"), "data"))
+    if (size := backbone.cls.image_size) and config.image_size != tuple(size):
+        raise UserError(f"{backbone.name} resizes every image to {size[0]}x{size[1]}. Leave out --image-size.")
+    return config
+
+
+def worked_out(asked: Settings, suggested: Settings, parts: list[Named], data: Dataset, spec: DataSpec) -> Layer:
+    """The defaults that follow from the other settings."""
+    settings = merged({"latent_dim": 1}, suggested, asked, {"preset": ""})
+    config, (_, objective, *guides) = complete(settings, parts), parts
+    slots = sum(guide.claim(settings, spec) for guide in guides)
+    latent_dim = max(slots, suggested.get("latent_dim", max(10, slots + FREE_LATENTS)))
+
+    train: Settings = {}
+    images, steps = config.train.batch_size * spec.set_size, steps_in(config, spec)
+    if any(budget in section(asked, "train") for budget in BUDGETS):
+        train = {"patience": 0} if config.train.patience else {}
+    else:
+        enough = max(math.ceil(MOST_EPOCHS * spec.size * spec.turns / images), LEAST_STEPS)
+        if config.train.steps and steps > enough:
+            train["steps"] = steps = enough
+        if config.recipe == "fast" and "patience" not in section(suggested, "train"):
+            train["patience"] = PATIENCE
+    if config.data.validation_share and not config.train.validate_every:
+        validated_images = min(len(data.splits["validation"]), config.data.validation_limit)
+        every = max(TRAINED_PER_VALIDATED * validated_images / images, steps / MOST_VALIDATIONS)
+        train["validate_every"] = 50 * max(1, math.ceil(every / 50))
+    return Layer.of(WORKED_OUT, {"latent_dim": latent_dim + objective.claim(settings, spec), "train": train})
+
+
+def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data) -> Plan:
+    """`asked` names its backbone, objective and guides; all else may be left out."""
+    parts = parts_in(asked.settings)
+    backbone = parts[0]
+    reading = data_config(layered(data_defaults(backbone), asked).settings, backbone)
+    data = load(reading)
+    spec, traits = describe(data, reading), traits_of(data.examples(data.pick("train", SAMPLE)))
+    preset, reason = pick_preset(asked.settings.get("preset"), traits)
+
+    # The preset may change how the data is read, and the backbone's settings say how large a set is.
+    first = layered(defaults(asked.settings, parts, preset, spec, traits), asked).settings
+    if (wanted := data_config(first, backbone)).for_reading() != reading.for_reading():
+        spec = describe(data := load(wanted), wanted)
+    spec = spec.model_copy(update={"set_size": backbone.config(first).members})
+
+    suggested = defaults(asked.settings, parts, preset, spec, traits)
+    full = layered(suggested, worked_out(asked.settings, suggested.settings, parts, data, spec), asked)
+    config = complete(full.settings | {"preset": preset, "data": data_config(full.settings, backbone)}, parts)
+    origins = {key: full.origins[key] for key, _ in flattened(config.plain()) if key in full.origins}
+    return Plan(config, data, spec, origins | {"preset": reason})

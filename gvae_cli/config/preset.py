@@ -1,0 +1,93 @@
+"""Presets: the defaults for one kind of data. Each is a file in presets/, which also says when it is picked."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from gvae_cli.config.parts import Named
+from gvae_cli.config.settings import flattened, merged, nested, read_settings, validated
+from gvae_cli.core import Config, Recipe, Settings
+from gvae_cli.core.errors import choose
+from gvae_cli.data.traits import PHRASES, Trait, Traits
+
+FOLDER = Path(__file__).with_name("presets")
+
+
+class Range(Config):
+    least: float = -math.inf
+    below: float = math.inf
+
+
+def within(ranges: dict[Trait, Range], traits: Traits) -> bool:
+    return all(each.least <= traits.get(trait, math.nan) < each.below for trait, each in ranges.items())
+
+
+class Measured(Config):
+    """A value that is one of the data's traits."""
+
+    trait: Trait
+    least: float
+
+
+class Rule(Config):
+    """Settings as in a run's config.toml, beside the conditions under which they apply."""
+
+    model_config = ConfigDict(extra="allow")
+    part: str | None = None
+    """A backbone, objective or guide that must be in use."""
+    recipe: Recipe | None = None
+    when: dict[Trait, Range] = Field(default_factory=dict)
+
+
+def with_traits(value: Any, traits: Traits) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "trait" not in value:
+        return {key: with_traits(each, traits) for key, each in value.items()}
+    measured = validated(Measured, value)
+    return max(measured.least, round(traits.get(measured.trait, 0), 2))
+
+
+class Preset(Config):
+    about: str
+    when: dict[Trait, Range] = Field(default_factory=dict)
+    """The data that it is picked for. With none, it is used only by name."""
+    priority: int = 0
+    """Of several that suit the data, the highest is picked."""
+    rules: tuple[Rule, ...] = ()
+
+    def settings(self, recipes: dict[Named, Recipe], recipe: Recipe, traits: Traits) -> Settings:
+        """`recipes` has each part in use, with the recipe that its own keys follow. Other keys follow `recipe`."""
+
+        def recipe_of(key: str) -> Recipe:
+            return next((own for part, own in recipes.items() if key.startswith(f"{part.key}.")), recipe)
+
+        in_use = {None, *(part.name.partition(":")[0] for part in recipes)}
+        return merged(
+            *(
+                nested(key, value)
+                for rule in self.rules
+                if rule.part in in_use and within(rule.when, traits)
+                for key, value in flattened(with_traits(rule.model_extra, traits))
+                if rule.recipe in (None, recipe_of(key))
+            )
+        )
+
+
+@cache
+def presets() -> dict[str, Preset]:
+    paths = sorted(FOLDER.glob("*.toml"))
+    return {path.stem: validated(Preset, read_settings(path), f"presets.{path.stem}") for path in paths}
+
+
+def pick_preset(asked: object, traits: Traits) -> tuple[str, str]:
+    """The name of the preset to use, and why."""
+    if asked is not None:
+        return choose("preset", str(asked), presets()), "as asked"
+    suiting = {name: each for name, each in presets().items() if each.when and within(each.when, traits)}
+    name = max(suiting, key=lambda name: suiting[name].priority)
+    found = ", ".join(PHRASES[trait].format(traits[trait]) for trait in suiting[name].when)
+    return name, f"for {suiting[name].about} ({found})"

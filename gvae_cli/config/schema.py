@@ -1,0 +1,94 @@
+"""All the settings of a run, as `config.toml` holds them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from gvae_cli.config.backbones import shareable_name
+from gvae_cli.core import Config, Recipe, Settings
+from gvae_cli.data.config import DataConfig
+
+BUDGETS = ("steps", "epochs", "minutes")
+Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+class TrainConfig(Config):
+    steps: PositiveInt | None = None
+    """A budget in steps. Give one budget."""
+    epochs: PositiveFloat | None = None
+    """A budget in passes over the data."""
+    minutes: PositiveFloat | None = None
+    """A budget in time."""
+    patience: float = Field(0.0, ge=0, le=1)
+    """After this share of the budget with no better validation loss, the run cools down and ends. 0 never stops it."""
+    validate_every: PositiveInt | None = None
+    """Steps between validations. By default they take under 5% of the time."""
+    batch_size: int = Field(128, ge=2)
+    """Images, or sets, in a step, over all processes."""
+    optimiser: Literal["adam", "muon"] = "adam"
+    """With `muon`, the backbone's hidden matrices use Muon and all else Adam."""
+    lr: PositiveFloat = 3e-3
+    """The peak learning rate."""
+    betas: tuple[Beta, Beta] = (0.9, 0.99)
+    """Adam's."""
+    weight_decay: NonNegativeFloat = 0.0
+    """For all of the model's parameters."""
+    decoupled: bool = True
+    """Whether weight decay is AdamW's, or is added to the gradient."""
+    warmup: float = Field(0.03, ge=0, le=1)
+    """The share of the budget over which the learning rate rises from 0."""
+    cooldown: float = Field(0.5, ge=0, le=1)
+    """The share of the budget, at the end, over which the learning rate falls to 0."""
+    regularisation: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    """The KL weight, a factor on all the objective's terms, as `[start, end]`. Below 1, detail is learned sooner."""
+    clip: NonNegativeFloat = 0.0
+    """The largest value of a gradient's entry; 0 for no limit."""
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    """The type that the backbone trains in."""
+    replay: Literal["auto", "graph", "compile", "off"] = "auto"
+    """Whether a step runs as a CUDA graph or through `torch.compile`. `auto` is a graph on long enough CUDA runs."""
+    log_every: PositiveInt = 50
+    """Steps between reports."""
+    save_seconds: NonNegativeFloat = 30.0
+    """Seconds between saves."""
+
+    @model_validator(mode="after")
+    def one_budget(self) -> Self:
+        if sum(getattr(self, name) is not None for name in BUDGETS) != 1:
+            raise ValueError("give exactly one of steps, epochs and minutes")
+        return self
+
+
+class Choice(Config):
+    """A part's name, beside that part's own settings."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @property
+    def settings(self) -> Settings:
+        return dict(self.model_extra or {})
+
+
+class RunConfig(Config):
+    recipe: Recipe = "fast"
+    """As `--recipe`."""
+    preset: str
+    """As `--preset`. It is picked by the data unless it is given."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """As `--seed`."""
+    latent_dim: int = Field(ge=1, le=4096)
+    """As `--latent-dim`."""
+    data: DataConfig
+    train: TrainConfig
+    backbone: Choice
+    objective: Choice
+    guide: dict[str, Settings]
+    """Guide name → its settings, in the order of their slots."""
+
+    def plain(self) -> Settings:
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def shareable(self) -> Self:
+        backbone = self.backbone.model_copy(update={"name": shareable_name(self.backbone.name)})
+        return self.model_copy(update={"data": self.data.shareable(), "backbone": backbone})

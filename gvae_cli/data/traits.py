@@ -1,0 +1,55 @@
+"""A few numbers that say what kind of images a data set holds. Presets are picked by them."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+Trait = Literal["channels", "plain", "several", "radius", "spread"]
+Traits = dict[Trait, float]
+PHRASES: dict[Trait, str] = {
+    "channels": "{:g}-channel",
+    "plain": "{:.0%} plain background",
+    "several": "several objects in {:.0%} of images",
+    "radius": "object radius {:.2f} half-widths",
+    "spread": "position spread {:.2f} half-widths",
+}
+SAMPLE = 500
+"""How many examples are enough to measure."""
+LEAST_OBJECT = 0.1
+"""A patch with less than this share of the ink of the largest is a speck, and not an object."""
+
+
+def objects(ink: np.ndarray) -> tuple[int, float]:
+    """[H, W] → how many objects there are, and the largest one's radius of gyration, in half-widths."""
+    patches, count = ndimage.label(ink > 0.2 * ink.max(), np.ones((3, 3)))
+    if not count:
+        return 0, 0.0
+    masses = np.bincount(patches.ravel(), ink.ravel())[1:]
+    down, across = np.nonzero(patches == masses.argmax() + 1)
+    radius = 2 * np.sqrt(down.var() + across.var()) / ink.shape[1]
+    return int((masses >= LEAST_OBJECT * masses.max()).sum()), float(radius)
+
+
+def position_spread(ink: Tensor) -> float:
+    """[N, H, W] → the standard deviation of the centres of mass, in half-widths."""
+    mass = ink / ink.sum((1, 2), keepdim=True).clamp(min=1e-6)
+    centres = [mass.sum(3 - axis) @ torch.linspace(-1, 1, mass.shape[axis]) for axis in (1, 2)]
+    return float(torch.stack(centres).var(1).mean().sqrt())
+
+
+def traits_of(examples: Tensor) -> Traits:
+    """[N, *shape] in 0..1. Ink is whatever differs from an image's median; vectors have 0 channels, and no more."""
+    if examples.dim() != 4:
+        return {"channels": 0}
+    ink = (examples - examples.flatten(2).median(2).values[..., None, None]).abs().mean(1)
+    counts, radii = np.array([objects(each) for each in ink.numpy()]).T
+    return {
+        "channels": examples.shape[1],
+        "plain": float((ink < 0.02).float().mean()),
+        "several": float(np.mean(counts > 1)),
+        "radius": float(np.median(radii)),
+        "spread": position_spread(ink),
+    }

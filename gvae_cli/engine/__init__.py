@@ -1,1 +1,0 @@
-"""Finds parts, composes a model from them, trains it and stores it."""

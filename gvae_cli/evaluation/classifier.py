@@ -1,0 +1,121 @@
+"""Reads attributes off generated images. It learns from real images alone, apart from the model."""
+
+import hashlib
+import logging
+import math
+
+import numpy as np
+import timm
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gvae_cli.core import Attribute, DataSpec
+from gvae_cli.core.fitting import fit
+from gvae_cli.data.batches import Batches, Shuffled
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.files import atomic, cache_home
+from gvae_cli.model.devices import pick_precision, room_for_data, seed_all
+
+log = logging.getLogger(__name__)
+
+NETWORK = "resnet10t"
+STEPS, BATCH, MOST_EPOCHS = 1200, 64, 40
+
+
+def network(shape: tuple[int, ...], outputs: int) -> nn.Module:
+    """A narrow ResNet that keeps its last feature map, since position may be an attribute."""
+    if len(shape) == 1:
+        return nn.Sequential(
+            nn.Linear(shape[0], 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, outputs)
+        )
+    body = timm.create_model(
+        NETWORK, in_chans=shape[0], num_classes=0, global_pool="", stem_width=16, channels=(32, 48, 64, 96)
+    )
+    if max(shape[1:]) <= 40:
+        body.maxpool = nn.Identity()
+    features = body.eval()(torch.zeros(1, *shape)).numel()
+    return nn.Sequential(body, nn.Flatten(), nn.Linear(features, outputs))
+
+
+def blurred(x: Tensor) -> Tensor:
+    """A VAE's images are soft, so the classifier trains on images that are softened at random."""
+    soft = F.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+    return x.lerp(soft, torch.rand(len(x), 1, 1, 1, device=x.device).square())
+
+
+class AttributeClassifier:
+    """Where the labels were computed from the pixels, the same computation takes its place."""
+
+    def __init__(self, data: Dataset, attributes: list[Attribute], device: torch.device) -> None:
+        self.data, self.device, self.attributes = data, device, attributes
+        self.learned = [each for each in attributes if each.name not in data.measures]
+        self.widths = [max(len(each.classes), 1) for each in self.learned]
+        if not self.learned:
+            return
+        key = hashlib.sha256(f"{NETWORK} {STEPS} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
+        path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
+        with torch.random.fork_rng([]):
+            seed_all(device, 0)
+            self.network = network(data.preprocess.shape, sum(self.widths)).to(device)
+            if not path.is_file():
+                log.info("Training an attribute classifier on the real images; it is kept for next time.")
+                self.train()
+                with atomic(path) as temporary:
+                    temporary.write_bytes(save({k: v.cpu().contiguous() for k, v in self.network.state_dict().items()}))
+        self.network.load_state_dict(load_file(path))
+        self.network.eval().requires_grad_(False)
+
+    def method(self, name: str) -> str:
+        if name in self.data.measures:
+            return "measured from the pixels"
+        return f"a narrow timm {NETWORK}" if len(self.data.preprocess.shape) == 3 else "a small MLP"
+
+    def train(self) -> None:
+        data, rows = self.data, self.data.splits["train"]
+        spec = DataSpec(shape=data.preprocess.shape, size=len(rows), attributes=tuple(self.learned))
+        batches = Batches(data, spec, DataConfig(), self.device, room_for_data(self.device))
+        labelled = rows[np.any([~np.isnan(data.columns[each.name].values[rows]) for each in self.learned], axis=0)]
+        sampler, dtype = Shuffled(labelled, BATCH, 0), pick_precision("auto", self.device)
+        steps = min(STEPS, max(150, math.ceil(MOST_EPOCHS * len(labelled) / BATCH)))
+        self.network.to(memory_format=torch.channels_last).train()
+
+        def total_loss(step: int) -> Tensor:
+            batch = batches.plain(torch.from_numpy(sampler(step)))
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+                outputs = self.network(blurred(batch.x[:, 0]) if spec.is_image else batch.x[:, 0])
+            pairs = zip(self.learned, outputs.float().split(self.widths, dim=1), strict=True)
+            return torch.stack([loss(each, output, batch.labels[each.name]) for each, output in pairs]).sum()
+
+        optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
+        fit(self.network, torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps), steps, total_loss)
+
+    def beliefs(self, images: Tensor) -> dict[str, np.ndarray]:
+        """Attribute → class probabilities, [N, classes], or values, [N, 1]."""
+        said = {}
+        if self.learned:
+            outputs = torch.cat([self.network(chunk.to(self.device)).cpu() for chunk in images.split(256)])
+            for each, output in zip(self.learned, outputs.split(self.widths, dim=1), strict=True):
+                said[each.name] = output.softmax(1) if each.classes else each.mean + each.std * output
+        for each in self.attributes:
+            if measure := self.data.measures.get(each.name):
+                said[each.name] = F.one_hot(measure(images).long(), len(each.classes)).float()
+        return {name: values.numpy() for name, values in said.items()}
+
+    def __call__(self, images: Tensor) -> dict[str, np.ndarray]:
+        """Attribute → class indices or values, [N]."""
+        return {
+            name: each.argmax(1) if each.shape[1] > 1 else each[:, 0] for name, each in self.beliefs(images).items()
+        }
+
+
+def loss(attribute: Attribute, output: Tensor, label: Tensor) -> Tensor:
+    known = ~label.isnan()
+    if attribute.classes:
+        counts = output.new_tensor(attribute.counts)
+        each = F.cross_entropy(output, label.nan_to_num().long(), counts.mean() / counts, reduction="none")
+    else:
+        each = F.smooth_l1_loss(output[:, 0], (label.nan_to_num() - attribute.mean) / attribute.std, reduction="none")
+    return (each * known).sum() / known.sum().clamp(min=1)

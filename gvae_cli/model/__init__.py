@@ -1,0 +1,1 @@
+"""Composes a model from its parts, and uses a trained one."""

@@ -1,0 +1,167 @@
+"""A backbone, an objective and any guides, composed into one module."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from gvae_cli.config.parts import parts_in
+from gvae_cli.config.schema import RunConfig
+from gvae_cli.core import (
+    Adversary,
+    Backbone,
+    Batch,
+    DataSpec,
+    DecoderInput,
+    Dial,
+    ExportedLatents,
+    Guide,
+    Layout,
+    ModelLatents,
+    Objective,
+    Part,
+    Posterior,
+    Reconstruction,
+    Step,
+    Terms,
+    UserError,
+    add_terms,
+)
+
+
+class GuidedVae(nn.Module):
+    """Its methods are where latents pass between the spaces of `core.spaces`."""
+
+    def __init__(self, config: RunConfig, data: DataSpec) -> None:
+        super().__init__()
+        self.config, self.data = config, data
+        self.autocast: torch.dtype | None = None
+        """The lower precision that the backbone trains in, if any."""
+        settings, size = config.plain(), config.latent_dim
+        backbone, objective, *guides = parts_in(settings)
+        slots, kept = [guide.claim(settings, data) for guide in guides], objective.claim(settings, data)
+        self.guided = sum(slots)
+        """How many latents, from the first on, are guided."""
+        if self.guided + kept > size:
+            who = f"The guides and {objective.name}" if kept else "The guides"
+            raise UserError(f"{who} need {self.guided + kept} latents, but there are {size}. Raise --latent-dim.")
+
+        self.backbone: Backbone = backbone.cls(backbone.config(settings), data, size)
+        self.objective: Objective = objective.cls(objective.config(settings), data, size)
+        built, start = {}, 0
+        for guide, count in zip(guides, slots, strict=True):
+            layout = Layout(start, start + count, self.guided, size - kept)
+            built[guide.name], start = guide.cls(guide.config(settings), data, layout), start + count
+        self.guide = nn.ModuleDict(built)
+        self.guides: list[Guide] = list(built.values())
+
+        names = [dial.name for dial in self.dials()]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise UserError(f"Two dials would be called '{twice[0]}'. Drop one from --deform or --attrs.")
+
+    @property
+    def parts(self) -> list[Part]:
+        return [self.backbone, self.objective, *self.guides]
+
+    def adversaries(self) -> list[Adversary]:
+        return [module for module in self.modules() if isinstance(module, Adversary)]
+
+    def dials(self) -> list[Dial]:
+        return [dial for guide in self.guides for dial in guide.dials()] + self.objective.dials()
+
+    def shown(self, z: ModelLatents, batch: Batch | None = None) -> DecoderInput:
+        for guide in self.guides:
+            z = guide.shown(z, batch)
+        return z
+
+    def exported(self, posterior: Posterior) -> Posterior:
+        for guide in self.guides:
+            posterior = guide.exported(posterior)
+        return posterior
+
+    def imported(self, z: ExportedLatents) -> ModelLatents:
+        for guide in reversed(self.guides):
+            z = guide.imported(z)
+        return z
+
+    def encode(self, x: Tensor, draw: bool = False) -> Posterior:
+        """[N, *shape] → exported latents. With `draw`, a sample stands in place of the mean."""
+        posterior = self.backbone.encode(x[:, None])
+        return self.exported(Posterior(posterior.sample() if draw else posterior.mean, posterior.logvar))
+
+    def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
+        """The way back. With `draw`, the backbone's private latents are sampled too."""
+        shown = self.shown(self.objective.decodable(self.imported(z)))
+        return self.backbone.generate(shown) if draw else self.backbone.decode(shown)
+
+    def precision(self, x: Tensor) -> AbstractContextManager[object]:
+        return torch.autocast(x.device.type, self.autocast, enabled=self.autocast is not None, cache_enabled=False)
+
+    def steps(self, batch: Batch, progress: Tensor) -> tuple[Step, Step]:
+        """Encode once. Gives the step in model latents, and as the backbone sees it, in decoder input."""
+        with self.precision(batch.x):
+            posterior = self.backbone.encode(batch.x)
+            step = Step(batch, posterior, self.objective.draw(posterior), progress)
+            decoding = replace(step, z=self.shown(step.z, batch if self.training else None))
+        # Of a copy, since a cycle would keep the step's tensors alive.
+        step.networks = decoding.networks = Lent(self, replace(decoding))
+        return step, decoding
+
+    def elbo_terms(self, batch: Batch) -> tuple[Terms, Step]:
+        """Eq. 1, negated, whatever the objective: its terms are unweighted, and none is auxiliary."""
+        step, decoding = self.steps(batch, batch.x.new_ones(()))
+        return dict(self.backbone.losses(decoding)) | {"kl": self.objective.kl(step)}, step
+
+    def forward(self, batch: Batch, progress: Tensor) -> tuple[Terms, Step]:
+        """Every part's loss terms: Eq. 2, 4 or 8, negated."""
+        for guide in self.guides:
+            batch = guide.views(batch)
+        step, decoding = self.steps(batch, progress)
+        with self.precision(batch.x):
+            terms = dict(self.backbone.losses(decoding))
+            add_terms(terms, self.backbone.auxiliary(decoding))
+        first, last = self.config.train.regularisation
+        kl_weight = first if first == last else first + (last - first) * progress
+        add_terms(terms, {name: kl_weight * value for name, value in self.objective.losses(step).items()})
+        for guide in self.guides:
+            add_terms(terms, guide.losses(step))
+        return terms, step.detach()
+
+
+@contextmanager
+def held_still(module: nn.Module) -> Iterator[None]:
+    """What runs meanwhile moves neither the module's weights nor its batch norm's statistics."""
+    learning = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    training = [each for each in module.modules() if each.training]
+    module.eval().requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in learning:
+            parameter.requires_grad_(True)
+        for each in training:
+            each.training = True
+
+
+class Lent:
+    """The `Networks` of one step. They run in the backbone's precision, whoever calls them."""
+
+    def __init__(self, network: GuidedVae, decoding: Step) -> None:
+        self.network, self.decoding = network, decoding
+        self.decoded: Reconstruction | None = None
+
+    def encode(self, x: Tensor, frozen: bool) -> Posterior:
+        with self.network.precision(x), held_still(self.network.backbone) if frozen else nullcontext():
+            return self.network.backbone.encode(x[:, None])
+
+    def decode(self, z: ModelLatents) -> Tensor:
+        with self.network.precision(z):
+            return self.network.backbone.decode(self.network.shown(z))
+
+    def reconstruction(self) -> Reconstruction:
+        if self.decoded is None:
+            with self.network.precision(self.decoding.z):
+                self.decoded = self.network.backbone.reconstruct(self.decoding)
+        return self.decoded

@@ -1,0 +1,147 @@
+"""A trained model, ready for inference in float32."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from gvae_cli.core import Dial, ExportedLatents, Posterior, UserError
+from gvae_cli.core.errors import choose
+from gvae_cli.model.devices import seed_all
+from gvae_cli.model.guided_vae import GuidedVae
+from gvae_cli.storage.checkpoint import Header, below, read_header
+
+log = logging.getLogger(__name__)
+
+Value = str | float | bool
+Values = Mapping[str, Value | Sequence[Value] | np.ndarray | Tensor]
+"""Dial or latent → the value to set it to: one for all examples, or one for each."""
+Changes = Values | Mapping[int, float | Tensor]
+"""Or a latent's number, from 1 → its raw value."""
+
+
+class Trained:
+    """Takes and gives CPU tensors. Examples are [N, *shape] in 0..1, and latents are the exported ones."""
+
+    def __init__(self, path: Path, header: Header, weights: dict[str, Tensor], device: torch.device) -> None:
+        self.path, self.header, self.device = path, header, device
+        self.config, self.dials, self.names = header.config, header.dials, header.names
+        with torch.random.fork_rng([]):
+            self.network = GuidedVae(header.config, header.data)
+        try:
+            self.network.load_state_dict(below("model/", weights) if header.kind == "resume" else weights)
+        except RuntimeError as error:
+            raise UserError(f"The weights in {path} do not fit the networks that its settings describe.") from error
+        self.network.to(device, memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
+        self.chunk = max(8, min(512, 2**19 // header.data.values))
+
+    @classmethod
+    def open(cls, path: Path, device: torch.device) -> "Trained":
+        if not (header := read_header(path)).finished:
+            log.info("%s is unfinished, at step %s. `gvae train --resume` continues its run.", path, f"{header.step:,}")
+        return cls(path, header, load_file(path), device)
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"z{i}_{name}" if name else f"z{i}" for i, name in enumerate(self.names, 1)]
+
+    @property
+    def guided(self) -> int:
+        """How many latents, from the first on, are guided."""
+        return self.network.guided
+
+    @property
+    def settable_dials(self) -> list[Dial]:
+        """The guides' dials that have values to set."""
+        return [dial for dial in self.dials if dial.kind != "embedding" and dial.slots[0] < self.guided]
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """Repeatable draws that leave the caller's generators as they were."""
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            seed_all(self.device, seed)
+            yield
+
+    def encode(self, x: Tensor | Iterable[Tensor], draw: bool = False) -> Posterior:
+        """Each example alone. `x` may come in chunks."""
+        chunks = x.split(self.chunk) if isinstance(x, Tensor) else x
+        encoded = (self.network.encode(chunk.to(self.device), draw) for chunk in chunks)
+        means, logvars = zip(*((each.mean.cpu(), each.logvar.cpu()) for each in encoded), strict=True)
+        return Posterior(torch.cat(means), torch.cat(logvars))
+
+    def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
+        return torch.cat([self.network.decode(chunk.to(self.device), draw).cpu() for chunk in z.split(self.chunk)])
+
+    def embed(self, x: Tensor) -> Tensor:
+        """With `pool`, encodes sets of examples. Both work on the model's device."""
+        return self.network.backbone.embed(x)
+
+    def pool(self, embedded: Tensor) -> Posterior:
+        return self.network.exported(self.network.backbone.pool(embedded))
+
+    def prior(self, count: int, seed: int, spread: float = 1.0) -> Tensor:
+        """[count, D] latents. A dial with classes gets a class, since the codes between them mean nothing."""
+        generator = torch.Generator().manual_seed(seed)
+        z = spread * torch.randn(count, len(self.names), generator=generator)
+        for dial in self.dials:
+            if dial.kind == "choice":
+                levels = torch.tensor([dial.latents(name) for name in dial.classes])
+                turns = [torch.randperm(len(levels), generator=generator) for _ in range(count // len(levels) + 1)]
+                z[:, dial.slots] = levels[torch.cat(turns)[:count]]
+        return z
+
+    def like(self, x: Tensor, count: int) -> Tensor:
+        """[count, D] latents for more examples like `x`, taken as one set."""
+        posterior = self.network.backbone.pool(self.embed(x.to(self.device))[None])
+        drawn = posterior.mean.expand(count, -1)
+        if self.header.data.set_size == 1:  # A set's examples vary by their private latents, in one context.
+            drawn = Posterior(drawn, posterior.logvar).sample()
+        return self.network.exported(Posterior(drawn, torch.zeros_like(drawn))).mean.cpu()
+
+    def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
+        with self.seeded(seed):
+            z = self.prior(count, seed) if like is None else self.like(like, count)
+            return self.decode(self.set(z, values), draw=True)
+
+    def dial_at(self, slot: int) -> Dial | None:
+        return next((dial for dial in self.dials if slot in dial.slots), None)
+
+    def slots(self, name: str | int) -> tuple[int, ...]:
+        """The slots, counted from 0, that `1`, `z1`, a dial's name, a slot's or a class's means."""
+        known: dict[str, tuple[int, ...]] = {
+            each: (slot,)
+            for dial in self.dials
+            if len(dial.slots) > 1
+            for each, slot in zip(dial.classes, dial.slots, strict=False)
+            if not each.isdecimal()
+        }
+        known |= {each: (slot,) for slot, each in enumerate(self.names) if each}
+        known |= {dial.name: dial.slots for dial in self.dials}
+        if name not in known and (match := re.fullmatch(r"[zZ]?(-?\d+)", str(name))):
+            if not 1 <= int(match[1]) <= len(self.names):
+                raise UserError(f"There is no latent {name}: they count from 1 to {len(self.names)}.")
+            return (int(match[1]) - 1,)
+        columns = {column: (slot,) for slot, column in enumerate(self.columns)}
+        return (known | columns)[choose("dial", str(name), known | columns)]
+
+    def set(self, z: ExportedLatents, values: Changes) -> ExportedLatents:
+        """A copy of `z` with dials set in their own units, and single latents, by name or number, as they are."""
+        z = z.clone()
+        for name, value in values.items():
+            slots = self.slots(name)
+            dial = self.dial_at(slots[0])
+            if not (dial and isinstance(name, str) and dial.name.casefold() == name.strip().casefold()):
+                dial = Dial(name=str(name), kind="linear", slots=slots)
+            given: Any = value.tolist() if hasattr(value, "tolist") else value
+            each = given if isinstance(given, list | tuple) else [given]
+            if len(each) not in (1, len(z)):
+                raise UserError(f"'{name}' was given {len(each):,} values for {len(z):,} examples.")
+            z[:, slots] = torch.tensor([dial.latents(one) for one in each])
+        return z

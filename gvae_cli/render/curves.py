@@ -1,0 +1,53 @@
+"""The picture of a run's training and validation curves."""
+
+import math
+from itertools import groupby
+
+from matplotlib.artist import Artist
+from PIL import Image
+
+from gvae_cli.core import Results
+from gvae_cli.render.plots import figure, picture
+
+MOST_DIALS, ACROSS = 10, 3
+WIDTH, HEIGHT = 4.0, 3.0
+"""Of a panel, in inches."""
+LINES = {"train": ("training", "#8a94a6"), "val": ("validation", "#2563c9")}
+
+
+def panels(history: list[Results], baseline: Results) -> dict[str, tuple[str, float | None]]:
+    """Metric → its title and its baseline."""
+    dials = {}
+    for key in dict.fromkeys(key for line in history for key in line):
+        metric, _, name = key.removeprefix("val_").partition("/")
+        if key.startswith("val_") and metric in ("accuracy", "r2"):
+            title = f"{name}: {'R²' if metric == 'r2' else metric}"
+            dials[f"{metric}/{name}"] = (title, baseline["dials"].get(name, {}).get(metric))
+    first = {"loss": ("Loss", None), "squared_error": ("Squared error", baseline.get("squared_error"))}
+    return first | dict(list(dials.items())[:MOST_DIALS])
+
+
+def curves(history: list[Results], baseline: Results, kept_step: int | None, cooled_from: int | None) -> Image.Image:
+    """`baseline` is on the validation images. At `cooled_from` the run went back to its best model."""
+    shown = panels(history, baseline)
+    columns, rows = min(ACROSS, len(shown)), math.ceil(len(shown) / ACROSS)
+    with figure(WIDTH * columns, HEIGHT * rows + 0.4, layout=None) as plot:
+        across, down = 1 / (WIDTH * columns), 1 / (HEIGHT * rows + 0.4)
+        plot.subplots_adjust(0.8 * across, 0.55 * down, 1 - 0.2 * across, 1 - 0.8 * down, wspace=0.28, hspace=0.5)
+        handles: dict[str, Artist] = {}
+        for number, (metric, (title, trivial)) in enumerate(shown.items(), 1):
+            axes = plot.add_subplot(rows, columns, number, xlabel="step")
+            axes.set_title(title, y=1)
+            for prefix, (label, colour) in LINES.items():
+                points = [(line["step"], line[key]) for line in history if (key := f"{prefix}_{metric}") in line]
+                for _, stretch in groupby(points, lambda point: point[0] > (cooled_from or math.inf)):
+                    (handles[label],) = axes.plot(*zip(*stretch, strict=True), ".-", color=colour, markersize=4)
+            if cooled_from:
+                handles["cooling down from the best"] = axes.axvspan(cooled_from, history[-1]["step"], color="#e6ecf5")
+            if trivial is not None:
+                handles["baseline"] = axes.axhline(trivial, color="#b3261e", linestyle=":")
+            if kept_step:
+                handles["kept model"] = axes.axvline(kept_step, color="#1b7f4b", linestyle="--", linewidth=1)
+            axes.locator_params(nbins=5)
+        plot.legend(handles.values(), handles, loc="upper center", ncols=len(handles), frameon=False)
+        return picture(plot)

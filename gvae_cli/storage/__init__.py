@@ -1,0 +1,1 @@
+"""Checkpoints and run folders, and the migration of older ones."""

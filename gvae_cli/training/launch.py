@@ -1,0 +1,66 @@
+"""Starts a run, or takes one up again."""
+
+from pathlib import Path
+
+from gvae_cli.config.backbones import shareable_name
+from gvae_cli.config.parts import complete, parts_in
+from gvae_cli.config.plan import Plan, located, make_plan
+from gvae_cli.config.settings import Layer, flattened, merged
+from gvae_cli.core import Settings, UserError
+from gvae_cli.data.load import load_data
+from gvae_cli.storage.checkpoint import Header, read_header
+from gvae_cli.storage.runs import RESUME, RUNS, Run, newest_first, require_vacant
+from gvae_cli.training.loop import Trainer
+from gvae_cli.training.parallel import World
+from gvae_cli.training.vae_learner import VaeLearner
+
+
+def start(asked: Layer, out: Path | None, world: World) -> tuple[Trainer[VaeLearner], Run]:
+    """Nothing is written until the settings, the data and the model have all proved sound."""
+    if out is not None:
+        world.from_writer(lambda: require_vacant(out))
+    trainer = Trainer(make_plan(asked), world, VaeLearner)
+    run = world.from_writer(lambda: Run.create(out, trainer.plan.config))
+    trainer.save(run)
+    return trainer, run
+
+
+def find_resumable(out: Path | None) -> tuple[Run, Header]:
+    if out is None:
+        for path, header in newest_first(RESUME):
+            if not header.finished:
+                return Run(path.parent), header
+        raise UserError(f"No run under {RUNS}/ is unfinished. Name a run's folder with --out.")
+    if not (out / RESUME).is_file():
+        raise UserError(f"{out} holds no {RESUME}. Leave out --resume to start a run.")
+    return Run(out), read_header(out / RESUME)
+
+
+def stored_plan(run: Run, header: Header, settings: Settings) -> Plan:
+    """From what the run holds, and no defaults. `settings` may repeat its own, or say where its files have moved."""
+    stored = header.config.plain()
+    if "name" in settings.get("backbone", {}) and shareable_name(settings["backbone"]["name"]) == shareable_name(
+        header.config.backbone.name
+    ):
+        stored["backbone"]["name"] = settings["backbone"]["name"]
+    wanted: Settings = merged(stored, settings) | ({"guide": {}} if settings.get("guide") == {} else {})
+    config = complete(wanted, parts_in(wanted))
+    before, after = (dict(flattened(each.shareable().plain())) for each in (header.config, config))
+    for key in before | after:
+        if before.get(key) != after.get(key) and key not in ("data.source", "data.labels"):
+            raise UserError(
+                f"{run.folder} was started with {key}={before.get(key)}, not {after.get(key)}. "
+                "A resumed run keeps its settings: leave the change out, or start a new run."
+            )
+    config = config.model_copy(update={"data": located(config.data)})
+    data = load_data(config.data, header.preprocess)
+    if data.fingerprint != header.fingerprint:
+        raise UserError(f"The data has changed since {run.folder} was started. Restore it, or start a new run.")
+    return Plan(config, data, header.data, header.origins)
+
+
+def resume(asked: Layer, out: Path | None, world: World) -> tuple[Trainer[VaeLearner], Run]:
+    run, header = world.from_writer(lambda: find_resumable(out))
+    trainer = Trainer(stored_plan(run, header, asked.settings), world, VaeLearner)
+    trainer.restore(run)
+    return trainer, run

@@ -1,0 +1,150 @@
+"""Trains a `GuidedVae`."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from gvae_cli.config.plan import Plan
+from gvae_cli.core import Batch, Frozen, Posterior, Step, Terms, add_terms
+from gvae_cli.model.devices import pick_precision
+from gvae_cli.model.guided_vae import GuidedVae
+from gvae_cli.storage import checkpoint
+from gvae_cli.storage.checkpoint import Header, Position
+from gvae_cli.storage.runs import Run
+from gvae_cli.training.learner import Learner, Tensors
+from gvae_cli.training.muon import Muon, hidden_matrices
+from gvae_cli.training.parallel import World
+
+STARTING_IMAGES, FINISHING_IMAGES = 500, 40_000
+
+
+class VaeLearner(Learner):
+    """A step updates the model, and then each adversary. Nothing in it reads a value back from the device."""
+
+    network: GuidedVae
+    graphable = True
+
+    def __init__(self, plan: Plan, world: World) -> None:
+        self.plan, self.config, self.device = plan, plan.config.train, world.device
+        self.network = model = GuidedVae(plan.config, plan.spec)
+        examples, device = plan.data.examples(plan.data.pick("train", STARTING_IMAGES)), world.device
+        for part in model.parts:
+            part.start_from(examples)
+        for helper in model.modules():
+            if isinstance(helper, Frozen):
+                helper.load(device)
+        model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.autocast = pick_precision(self.config.precision, device)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=model.autocast == torch.float16)
+        self.progress = torch.zeros((), device=device)
+
+        self.adversaries = model.adversaries()
+        self.rivals = [[p for p in each.parameters() if p.requires_grad] for each in self.adversaries]
+        self.run_adversaries = [world.replicate(each) for each in self.adversaries]
+        self.train_adversaries(False)
+        self.run_model: Callable[..., tuple[Terms, Step]] = world.replicate(model)
+        if self.config.replay == "compile":
+            self.run_model = torch.compile(self.run_model)
+        options: dict[str, Any] = {"fused": True, "capturable": device.type == "cuda"}
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
+        self.parameters = [p for p in model.parameters() if p.requires_grad]
+        self.lr = torch.tensor(self.config.lr, device=device)
+        matrices = hidden_matrices(model.backbone) if self.config.optimiser == "muon" else []
+        adam = torch.optim.Adam(
+            [p for p in self.parameters if not any(p is matrix for matrix in matrices)],
+            lr=self.lr,
+            betas=self.config.betas,
+            weight_decay=self.config.weight_decay,
+            decoupled_weight_decay=self.config.decoupled,
+            **options,
+        )
+        self.model_optimisers: list[torch.optim.Optimizer] = [adam]
+        if matrices:
+            self.model_optimisers.append(
+                Muon(matrices, self.lr, self.config.weight_decay, model.autocast or torch.float32)
+            )
+        self.rival_optimisers = [
+            each.optimiser(own, **options) for each, own in zip(self.adversaries, self.rivals, strict=True)
+        ]
+        self.optimisers = [*self.model_optimisers, *self.rival_optimisers]
+
+    def train_adversaries(self, on: bool) -> None:
+        for own in self.rivals:
+            for parameter in own:
+                parameter.requires_grad_(on)
+
+    def advance(self, progress: float, learning_rate: float) -> None:
+        self.progress.fill_(progress)
+        self.lr.fill_(learning_rate)
+
+    def __call__(self, batch: Batch) -> Terms:
+        terms, step = self.update_model(batch)
+        return terms | self.update_adversaries(step)
+
+    def update_model(self, batch: Batch) -> tuple[Terms, Step]:
+        terms, step = self.run_model(batch, self.progress)
+        for optimiser in self.model_optimisers:
+            optimiser.zero_grad()
+        self.scaler.scale(total(terms)).backward()
+        if self.config.clip:
+            for optimiser in self.model_optimisers:
+                self.scaler.unscale_(optimiser)
+            nn.utils.clip_grad_value_(self.parameters, self.config.clip)
+        for optimiser in self.model_optimisers:
+            self.scaler.step(optimiser)
+        self.scaler.update()
+        return {name: value.detach() for name, value in terms.items()}, step
+
+    def update_adversaries(self, step: Step) -> Terms:
+        logged: Terms = {}
+        self.train_adversaries(True)
+        for adversary, optimiser in zip(self.run_adversaries, self.rival_optimisers, strict=True):
+            terms = adversary(step)
+            optimiser.zero_grad()
+            total(terms).backward()
+            optimiser.step()
+            add_terms(logged, {name: value.detach() for name, value in terms.items()})
+        self.train_adversaries(False)
+        return logged
+
+    def finish(self, steps: int) -> None:
+        data = self.plan.data
+
+        @torch.no_grad()
+        def encode() -> Posterior:
+            chunks = data.chunks(data.pick("train", min(FINISHING_IMAGES, 2**27 // self.plan.spec.values)))
+            parts = [self.network.backbone.encode(x[:, None].to(self.device)) for x in chunks]
+            return Posterior(torch.cat([each.mean for each in parts]), torch.cat([each.logvar for each in parts]))
+
+        for guide in self.network.guides:
+            guide.finish(encode, steps)
+
+    def write(self, run: Run, position: Position, tensors: Tensors) -> None:
+        plan, dials = self.plan, self.network.dials()
+        header = Header(
+            **{key: getattr(position, key) for key in Position.model_fields},
+            kind="resume",
+            config=plan.config,
+            origins=plan.origins,
+            data=plan.spec,
+            preprocess=plan.data.preprocess,
+            dials=tuple(dials),
+            names=checkpoint.slot_names(dials, plan.config.latent_dim),
+            classes=plan.data.classes_in("train"),
+            fingerprint=plan.data.fingerprint,
+        )
+        shared = header.model_copy(update={"kind": "checkpoint", "config": plan.config.shareable()})
+        checkpoint.write(run.checkpoint, shared, self.network.state_dict())
+        # Last, so that a run is never marked finished ahead of its checkpoint.
+        checkpoint.write(run.resume, header, tensors)
+
+    def read(self, run: Run) -> tuple[Position, Tensors] | None:
+        return (checkpoint.read_header(run.resume), load_file(run.resume)) if run.resume.is_file() else None
+
+
+def total(terms: Terms) -> Tensor:
+    return torch.stack(list(terms.values())).sum()

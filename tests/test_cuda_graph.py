@@ -1,0 +1,74 @@
+"""What can be checked on a CPU of whether a step can be replayed on a GPU."""
+
+import itertools
+
+import pytest
+import torch
+
+from gvae_cli.training.cuda_graph import Trace, obstacle
+from gvae_plugins.objectives.vae import Vae
+from helpers import trainer_for
+
+CALLS = itertools.count()
+CASES = [
+    ("conv-vae", ["unsupervised", "supervised"], "vae"),
+    ("conv-vae", "none", "capacity"),
+    ("conv-vae", "supervised", "joint-vae"),
+    ("mlp-vae", "supervised", "beta-tcvae"),
+    ("ali-vae", "supervised", "factor-vae"),
+    ("neural-statistician", "supervised", "vae"),
+]
+
+
+def traced_obstacle(trainer):
+    traces = [Trace() for _ in range(3)]
+    for step, trace in enumerate(traces):
+        trainer.learner.advance(step / 4, 1e-3 * step)
+        fetched = trainer.feed(step)
+        with trace:
+            trainer.update(*fetched)
+    return obstacle(*traces[1:])
+
+
+@pytest.mark.parametrize(("backbone", "guide", "objective"), CASES)
+def test_a_step_is_the_same_every_time_and_reads_nothing_back(each_kind, backbone, guide, objective):
+    trainer = trainer_for(each_kind, guide, {}, backbone=backbone, objective=objective, batch_size=8)
+    assert traced_obstacle(trainer) is None
+
+
+@pytest.mark.parametrize(("backbone", "guide", "objective"), CASES)
+def test_the_model_compiles_as_one_graph(blocks, backbone, guide, objective):
+    torch.compiler.reset()
+    trainer = trainer_for(blocks, guide, {}, backbone=backbone, objective=objective, batch_size=8)
+    batch, results = trainer.batches.training(*trainer.feed(0)), []
+    for model in (trainer.learner.network, torch.compile(trainer.learner.network, fullgraph=True, backend="eager")):
+        torch.manual_seed(0)
+        results.append(model(batch, trainer.learner.progress)[0]["reconstruction"].item())
+    assert results[0] == pytest.approx(results[1], rel=1e-3)
+
+
+@pytest.mark.parametrize(("weight", "reason"), [(lambda kl: kl.item(), "host"), (lambda _: next(CALLS), "differs")])
+def test_a_part_that_cannot_be_replayed_is_found_out(blocks, monkeypatch, weight, reason):
+    monkeypatch.setattr(Vae, "losses", lambda self, step: {"kl": step.kl() * weight(step.kl())})
+    assert reason in traced_obstacle(trainer_for(blocks, "none", {}, batch_size=8))
+
+
+def test_a_processor_without_bf16_trains_in_float32(blocks, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    assert trainer_for(blocks, "none", {}).learner.network.autocast is None
+
+
+def test_running_out_of_memory_gets_a_message(gvae, blocks, monkeypatch):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Vae, "losses", exhausted)
+    assert "--batch-size" in gvae("train", "--data", blocks, code=2).stderr
+
+
+@pytest.mark.parametrize(("latent_dim", "contrasted"), [(10, False), (32, True)])
+def test_contrast_starts_with_many_latents_and_can_be_replayed(blocks, latent_dim, contrasted):
+    options = {"guide.unsupervised": {"deform": "rotation", "contrast": 1, "alignment": 0}}
+    trainer = trainer_for(blocks, "unsupervised", options, latent_dim=latent_dim, batch_size=8)
+    assert ("contrast" in trainer.take_step()) == contrasted
+    assert traced_obstacle(trainer) is None
