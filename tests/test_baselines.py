@@ -9,7 +9,7 @@ from gvae_cli.config.settings import merged
 from gvae_cli.data.load import load_data
 from gvae_cli.reproduce.jobs import job_for
 from gvae_cli.reproduce.measures import FewShot
-from helpers import block, save
+from helpers import block, history, save
 
 CPU = torch.device("cpu")
 
@@ -36,13 +36,17 @@ def test_ac_gan_draws_the_class_that_it_is_asked_for():
     assert torch.equal((images[..., 16:].mean((1, 2, 3)) > images[..., :16].mean((1, 2, 3))).long(), label)
 
 
-def test_the_classifier_beats_pixels_on_new_classes():
+def test_the_classifier_learns_its_classes_and_beats_pixels_on_new_ones():
     def accuracy(**baseline):
-        shared = {"backbone": {"name": "neural-statistician"}, "data": {"source": "glyphs"}}
-        model, data = trained(baseline=baseline, train={"steps": 250, "batch_size": 32}, **shared)
-        return FewShot(ways=(20,), shots=(1,), episodes=20)(model, data, CPU)["20_way_1_shot"]
+        classes = [f"glyph{i:03d}" for i in (*range(10), *range(580, 600))]
+        shared = {"backbone": {"name": "neural-statistician"}, "data": {"source": "glyphs", "classes": classes}}
+        model, data = trained(baseline=baseline, train={"steps": 150, "batch_size": 32}, **shared)
+        return FewShot(ways=(20,), shots=(1,), episodes=50)(model, data, CPU)["20_way_1_shot"]
 
-    assert accuracy(name="classifier", width=0.5) > accuracy(name="pixels") + 5
+    # The network's random features already beat pixels by about 30 points.
+    assert accuracy(name="classifier", width=0.5) > accuracy(name="pixels") + 35
+    first, *_, last = history(*Path("out/runs").glob("classifier-*"))
+    assert last["classification"] < first["classification"] / 2
 
 
 def test_pca_draws_have_the_datas_mean_and_most_of_its_variance(blocks):

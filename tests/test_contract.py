@@ -8,6 +8,8 @@ from PIL import Image
 
 from gvae_cli import api
 from gvae_cli.config.registry import installed
+from gvae_cli.evaluation import heldout
+from gvae_cli.render import curves
 from helpers import history, wears_hat
 
 BACKBONES = ["timm:test_resnet" if name == "timm" else name for name in installed("backbone")]
@@ -18,6 +20,13 @@ IN_COLOUR = [
     for (i, backbone), (j, objective) in itertools.product(enumerate(BACKBONES), enumerate(OBJECTIVES))
 ]
 """Every pair of parts meets."""
+
+
+@pytest.fixture(autouse=True)
+def brief_ending(monkeypatch):
+    """The curves and the size of the training sample are the same for every part, and are tested elsewhere."""
+    monkeypatch.setattr(curves, "curves", lambda *_: Image.new("L", (1, 1)))
+    monkeypatch.setattr(heldout, "TRAINING_IMAGES", 20)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +40,7 @@ def test_every_combination_trains_saves_loads_and_traverses(each_kind, backbone,
         with pytest.raises(api.UserError, match="no one pose"):
             api.train(each_kind, **arguments)
         arguments["deform"] = "none"
-    trained = api.train(each_kind, **arguments, options={"data.validation_limit": 12}, out="run")
+    trained = api.train(each_kind, **arguments, out="run")
     loaded, image = api.load("run"), next(each_kind.glob("*/*.png"))
     assert {"val_loss", "val_squared_error"} <= history("run")[-1].keys()
     assert torch.equal(loaded.encode(image), trained.encode(image))
@@ -42,7 +51,7 @@ def test_every_combination_trains_saves_loads_and_traverses(each_kind, backbone,
 @pytest.mark.parametrize("guide", ["unsupervised", "supervised"])
 @pytest.mark.parametrize(("backbone", "size"), [("conv-vae", 28), ("conv-vae", 64), ("ali-vae", 32)])
 def test_the_paper_recipe_has_none_of_our_terms(each_kind, backbone, size, guide):
-    brief = {"steps": 1, "batch_size": 4, "out": "run"}
+    brief = {"steps": 1, "batch_size": 4, "out": "run", "options": {"data.test_share": 0.02}}
     api.train(each_kind, backbone=backbone, guide=guide, recipe="paper", image_size=size, **brief)
     terms = {key for key in history("run")[0] if not key.startswith(("val_", "train_"))}
     own = {"pca", "orthogonality"} if guide == "unsupervised" else {"excitation", "inhibition", "adversary"}

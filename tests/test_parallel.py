@@ -44,7 +44,7 @@ def test_a_killed_worker_leaves_a_run_that_resumes(blocks):
         "--guide",
         "supervised",
         "--steps",
-        "150",
+        "60",
         "--batch-size",
         "8",
     ]
@@ -65,7 +65,7 @@ def test_a_killed_worker_leaves_a_run_that_resumes(blocks):
         workers = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, check=True).stdout.split()
         os.kill(int(workers[-1]), signal.SIGKILL)
         assert process.wait(100) != 0
-    assert 0 < read_header(Path("broken/resume.safetensors")).step < 150
+    assert 0 < read_header(Path("broken/resume.safetensors")).step < 60
 
     for words in (["--out", "broken", "--resume"], ["--out", "whole"]):
         with torchrun(*train, *words) as process:

@@ -61,7 +61,7 @@ def test_every_epoch_sees_every_image_once(images, batch_size, seed):
     assert (Shuffled(rows, batch_size, seed)(images - 1)[:, 0] == stream.flatten()[-batch_size:]).all()
 
 
-STACKED = ["--guide", "unsupervised", "--guide", "supervised", "--steps", "120", "--batch-size", "8", "--device", "cpu"]
+STACKED = ["--guide", "unsupervised", "--guide", "supervised", "--steps", "60", "--batch-size", "8", "--device", "cpu"]
 STACKED += ["--opt", "train.log_every=5", "--opt", "train.save_seconds=0", "--opt", "backbone.hidden=16"]
 STACKED += ["--opt", "guide.supervised.inhibition=reversed,erasure"]
 
@@ -74,7 +74,7 @@ def test_a_resumed_run_repeats_an_unbroken_one(gvae, blocks, stop):
             time.sleep(0.005)
         process.send_signal(stop)
     assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
-    assert 0 < read_header(Path("runs/broken/resume.safetensors")).step < 120
+    assert 0 < read_header(Path("runs/broken/resume.safetensors")).step < 60
 
     assert "keeps its settings" in gvae("train", "--resume", "--lr", "0.5", code=2).stderr
     gvae("train", "--resume", "--device", "cpu")

@@ -27,7 +27,8 @@ def bound(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) 
             for name, value in terms.items():
                 sums[name] += len(images) * float(value)
                 sums["neg_elbo"] += len(images) * float(value)
-            rebuilt = network.decode(network.encode(images).mean)
+            alone = network.encode(images) if spec.set_size > 1 else network.exported(step.posterior)
+            rebuilt = network.decode(alone.mean)
             sums["squared_error"] += float((rebuilt - images).square().sum()) / spec.values
             count += len(images)
             means.append(step.posterior.mean.cpu())

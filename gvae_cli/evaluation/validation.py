@@ -6,13 +6,14 @@ from collections import defaultdict
 import numpy as np
 import torch
 
-from gvae_cli.config.plan import Plan
+from gvae_cli.config.plan import TRAINED_PER_VALIDATED, Plan
 from gvae_cli.core import Batch, Results
 from gvae_cli.data.batches import Batches
 from gvae_cli.evaluation.heldout import agreement, labelled_dials, read_dial
 from gvae_cli.model.devices import seed_all
 from gvae_cli.model.guided_vae import GuidedVae
 
+FEWEST = 8
 CLEAR_SHARE, CLEAR_CHANGES = 0.02, 3
 """A rise in the validation loss is clear at this share of it, or at this many of its usual changes."""
 
@@ -24,6 +25,9 @@ class Validator:
         self.plan, self.network, self.device, self.batch_size = plan, network, device, batch_size
         self.batches = Batches(plan.data, plan.spec, plan.config.data, device, room=0)
         self.images = min(len(plan.data.splits["validation"]), plan.config.data.validation_limit)
+        if plan.steps:  # A very short run can't afford them all, even once.
+            trained = plan.steps * plan.config.train.batch_size * plan.spec.set_size
+            self.images = min(self.images, max(trained // TRAINED_PER_VALIDATED, FEWEST * plan.spec.set_size))
 
     @property
     def usable(self) -> bool:
@@ -33,7 +37,7 @@ class Validator:
 
     def __call__(self) -> dict[str, float]:
         started, measured = time.perf_counter(), dict[str, float]()
-        fewer = max(self.images // 2, min(self.images, 50), 2 * self.plan.spec.set_size)
+        fewer = max(self.images // 2, min(self.images, 50))
         for prefix, split, most in (("val", "validation", self.images), ("train", "train", fewer)):
             seed_all(self.device, self.plan.config.seed)
             batches = list(self.batches.once(self.plan.data, split, most, self.batch_size))
