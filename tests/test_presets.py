@@ -82,7 +82,7 @@ def test_with_no_preset_the_kind_of_image_changes_nothing(backbone):
 
 
 def test_train_says_which_and_why_and_inspect_shows_it(gvae, portraits):
-    assert "Preset: colour, for colour photographs (3-channel, " in gvae("train", "--data", portraits, *TINY).stdout
+    assert "Preset: colour, for colour photographs (channels 3, " in gvae("train", "--data", portraits, *TINY).stdout
     assert "Preset: sprites, as asked" in gvae("train", "--data", portraits, "--preset", "Sprites", *TINY).stdout
     assert "preset sprites" in gvae("inspect", "ckpt.safetensors").stdout
     assert "sprites" in json.loads(gvae("list", "--json").stdout)["presets"]

@@ -61,7 +61,12 @@ def test_validation_comes_out_of_training_and_keeps_subjects_whole(count, each, 
     assert np.array_equal(np.union1d(splits["train"], splits["validation"]), without["train"])
     assert not set(subjects.values[splits["train"]]) & set(subjects.values[splits["validation"]])
     assert len(splits["validation"]) <= limit + 2 * each
-    assert bool(len(splits["validation"])) == (share > 0 and len(set(subjects.values[without["train"]])) >= 5)
+    subjects_left = len(set(subjects.values[without["train"]]))
+    assert len(splits["validation"]) != 1
+    if subjects_left < 5 or not share:
+        assert not len(splits["validation"])
+    elif len(without["train"]) == subjects_left * each and each > 1:
+        assert len(splits["validation"])
 
 
 def test_a_few_large_classes_all_stay_in_training():
@@ -73,10 +78,10 @@ def test_a_few_large_classes_all_stay_in_training():
 
 
 def test_the_datas_own_validation_split_loses_the_subjects_of_other_splits():
-    splits = {"train": np.array([0, 1]), "validation": np.array([2, 3, 4]), "test": np.array([5])}
-    groups = Column.of_names(list("abacdd"))
-    data = Dataset("d", ArrayStore(np.zeros((6, 1))), Preprocess(shape=(1,)), splits=splits, groups=groups)
-    assert with_splits(data, DataConfig(group="subject")).splits["validation"].tolist() == [3]
+    splits = {"train": np.array([0, 1]), "validation": np.array([2, 3, 4, 5]), "test": np.array([6])}
+    groups = Column.of_names(list("abaccdd"))
+    data = Dataset("d", ArrayStore(np.zeros((7, 1))), Preprocess(shape=(1,)), splits=splits, groups=groups)
+    assert with_splits(data, DataConfig(group="subject")).splits["validation"].tolist() == [3, 4]
 
 
 @pytest.mark.parametrize("offset", [0, 6000])
@@ -94,7 +99,7 @@ def test_the_default_budget_ends_early_with_its_best_model(gvae):
     best = min(losses, key=losses.get)
     assert model.header.finished
     assert best == ending("run")["kept_step"] < model.header.step < model.config.train.steps / 2
-    assert f"from step {best}" in result.stdout
+    assert f"went back to step {model.header.cooling.origin}," in result.stdout
     assert all(words in result.stderr for words in ("validation at step", "coin ", "Cooling down"))
     assert Image.open("run/curves.png").width > 1000
 
@@ -201,3 +206,10 @@ def test_sets_of_new_classes_are_told_apart_in_validation():
 def test_with_too_few_examples_it_says_so(gvae):
     np.save("few.npy", np.random.default_rng(0).random((5, 8, 8)))
     assert "too few examples to validate" in gvae("train", "--data", "few.npy", *TINY).stdout
+
+
+def test_a_class_that_validation_lacks_is_named_and_gives_no_balanced_accuracy(gvae, noise):
+    noise["coin"][plan_for("noise.npz").data.splits["validation"]] = 0
+    np.savez("noise.npz", **noise)
+    assert "no example of true" in gvae("train", *FLAGS, "--steps", 1, "--out", "run").stdout
+    assert list(ending("run")["validation"]["dials"]["coin"]) == ["accuracy"]

@@ -26,7 +26,7 @@ def course(header: Header, history: list[Results]) -> Results:
     """How the run came to its end."""
     if header.best is None:
         return {"overfitted": overfitting(history)}
-    return {"stopped_early": header.cooling is not None, "kept_step": header.best.step}
+    return {"cooled_from": header.cooling and header.cooling.origin, "kept_step": header.best.step}
 
 
 def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
@@ -44,5 +44,5 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
         drawn["Curves"] = run.folder / "curves.png"
         baseline, cooling = heldout.baseline(trained, data, "validation"), trained.header.cooling
         with atomic(drawn["Curves"]) as temporary:
-            curves(history, baseline, metrics.get("kept_step"), cooling.step if cooling else None).save(temporary)
+            curves(history, baseline, metrics.get("kept_step"), cooling).save(temporary)
     return Ending(metrics, drawn)

@@ -13,6 +13,7 @@ from gvae_cli.api.training import Watcher
 from gvae_cli.commands.console import err, inert, note
 from gvae_cli.core import Attribute
 from gvae_cli.core.errors import some
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.storage.runs import Run
 from gvae_cli.training.loop import Report, Trainer
 from gvae_cli.training.vae_learner import VaeLearner
@@ -28,6 +29,13 @@ def attribute_line(attribute: Attribute, size: int) -> str:
     return f"{attribute.name}: {attribute.kind} ({detail}){missing}"
 
 
+def unvalidated(attribute: Attribute, data: Dataset) -> list[str]:
+    """The attribute's classes that the validation split lacks."""
+    labels = data.labels(attribute)
+    present = set() if labels is None else set(labels[data.splits["validation"]].tolist())
+    return [name for index, name in enumerate(attribute.classes) if index not in present]
+
+
 def validation_line(measured: dict[str, float]) -> str:
     words = []
     for key, value in measured.items():
@@ -36,6 +44,8 @@ def validation_line(measured: dict[str, float]) -> str:
             words.append(f"{key.removeprefix('val_').replace('_', ' ')} {value:.4g}")
         elif metric in ("val_accuracy", "val_r2"):
             words.append(f"{dial} R² {value:.3f}" if metric == "val_r2" else f"{dial} {value:.1%}")
+        elif metric == "val_balanced_accuracy" and abs(value - measured[f"val_accuracy/{dial}"]) > 0.03:
+            words[-1] += f" ({value:.1%} balanced)"
     return "  ".join(words)
 
 
@@ -63,6 +73,10 @@ class Progress(Watcher):
         if any(dial.attribute for dial in network.dials()):
             for attribute in spec.attributes:
                 self.say(f"  {attribute_line(attribute, spec.size)}")
+                if validates and spec.set_size == 1 and (missing := unvalidated(attribute, data)):
+                    self.say(
+                        f"    Validation has no example of {some(missing, 5)}, so its reading says nothing of that."
+                    )
         self.say(f"Preset: {config.preset}, {trainer.plan.origins.get('preset', 'as stored')}")
         first, last = config.train.regularisation
         kl_weight = "" if first == last == 1 else f", KL weight {first:g}" + f" to {last:g}" * (first != last)
@@ -77,8 +91,8 @@ class Progress(Watcher):
         processes = f" x {trainer.world.size} processes" if trainer.world.size > 1 else ""
         resumed = f", resumed at step {step:,}" if step else ""
         self.say(f"Run: {run.folder}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}")
-        if config.data.validation_share and not validates:
-            self.say("There are too few examples to validate on, so overfitting will go unseen.")
+        if not validates and (config.data.validation_share or config.train.patience):
+            self.say("There are too few examples to validate on, so the run cannot end early or see overfitting.")
         self.show()
 
     def show(self) -> None:
@@ -90,11 +104,12 @@ class Progress(Watcher):
         left = at.seconds * (1 - progress) / progress
         if at.cooling:
             left = at.seconds / at.step * (at.cooling.step + at.cooling.steps - at.step)
-        if at.cooling and at.best and not self.cooling:
+        if at.cooling and not self.cooling:
             self.cooling = True
-            note(f"The validation loss has not improved since step {at.best.step:,}. Cooling down from that model.")
+            note(f"The validation loss has not improved since step {at.cooling.origin:,}. Cooling down from there.")
         if report.validation:
-            self.validation = f"validation at step {at.step:,}: {validation_line(report.validation)}"
+            where = f"step {at.step:,}, on {report.validation['val_images']:,}"
+            self.validation = f"validation at {where}: {validation_line(report.validation)}"
         speed = f"{report.images_per_second:,.0f} images/s"
         status = f"{progress:4.0%}  step {at.step:,}  {speed}  {timedelta(seconds=round(left))} left"
         terms = "  ".join(f"{name} {value:.4g}" for name, value in report.terms.items())

@@ -109,7 +109,7 @@ def worked_out(asked: Settings, suggested: Settings, parts: list[Named], data: D
         enough = max(math.ceil(MOST_EPOCHS * spec.size * spec.turns / images), LEAST_STEPS)
         if config.train.steps and steps > enough:
             train["steps"] = steps = enough
-        if config.recipe == "fast" and "patience" not in section(suggested, "train"):
+        if config.recipe == "fast" and config.data.validation_share and "patience" not in section(suggested, "train"):
             train["patience"] = PATIENCE
     if config.data.validation_share and not config.train.validate_every:
         validated_images = min(len(data.splits["validation"]), config.data.validation_limit)

@@ -102,5 +102,6 @@ def with_validation(data: Dataset, config: DataConfig) -> Dataset:
         share = min(config.validation_share, config.validation_limit / len(train))
         if round(len(data.classes_in("train")) * share) < 2:  # One new class would show nothing, and cost much.
             config = config.model_copy(update={"hold_out_classes": False})
-        train, validation = hold_out(data, train, config, 1, share, FEWEST_TO_VALIDATE)
+        kept, held = hold_out(data, train, config, 1, share, FEWEST_TO_VALIDATE)
+        train, validation = (kept, held) if len(held) > 1 else (train, none)
     return replace(data, splits=data.splits | {"train": train, "validation": validation})

@@ -10,11 +10,11 @@ from torch import Tensor
 Trait = Literal["channels", "plain", "several", "radius", "spread"]
 Traits = dict[Trait, float]
 PHRASES: dict[Trait, str] = {
-    "channels": "{:g}-channel",
-    "plain": "{:.0%} plain background",
-    "several": "several objects in {:.0%} of images",
-    "radius": "object radius {:.2f} half-widths",
-    "spread": "position spread {:.2f} half-widths",
+    "channels": "channels {:g}",
+    "plain": "{:.0%} plain",
+    "several": "{:.0%} with several objects",
+    "radius": "radius {:.2f}",
+    "spread": "spread {:.2f}",
 }
 SAMPLE = 500
 """How many examples are enough to measure."""

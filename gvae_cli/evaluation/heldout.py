@@ -53,7 +53,8 @@ def agreement(said: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[st
     if continuous:
         return {"r2": float(1 - np.mean((said - labels) ** 2) / labels.var())} if labels.var() else {}
     recalls = [np.mean(said[labels == label] == label) for label in np.unique(labels)]
-    return {"accuracy": float(np.mean(said == labels)), "balanced_accuracy": float(np.mean(recalls))}
+    balanced = {"balanced_accuracy": float(np.mean(recalls))} if len(recalls) > 1 else {}
+    return {"accuracy": float(np.mean(said == labels))} | balanced
 
 
 def labelled_dials(dials: Sequence[Dial]) -> list[Dial]:

@@ -66,7 +66,7 @@ class Validator:
             if (known := ~np.isnan(labels)).any():
                 scores = agreement(read_dial(dial, z[known]), labels[known], not dial.classes)
                 found |= {f"{metric}/{dial.name}": value for metric, value in scores.items()}
-        return found
+        return found | {"images": sets * self.plan.spec.set_size}
 
 
 def validator_for(plan: Plan, network: GuidedVae, device: torch.device, processes: int = 1) -> Validator | None:

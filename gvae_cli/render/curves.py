@@ -4,10 +4,12 @@ import math
 from itertools import groupby
 
 from matplotlib.artist import Artist
+from matplotlib.ticker import PercentFormatter
 from PIL import Image
 
 from gvae_cli.core import Results
 from gvae_cli.render.plots import figure, picture
+from gvae_cli.storage.checkpoint import Cooling
 
 MOST_DIALS, ACROSS = 10, 3
 WIDTH, HEIGHT = 4.0, 3.0
@@ -27,8 +29,8 @@ def panels(history: list[Results], baseline: Results) -> dict[str, tuple[str, fl
     return first | dict(list(dials.items())[:MOST_DIALS])
 
 
-def curves(history: list[Results], baseline: Results, kept_step: int | None, cooled_from: int | None) -> Image.Image:
-    """`baseline` is on the validation images. At `cooled_from` the run went back to its best model."""
+def curves(history: list[Results], baseline: Results, kept_step: int | None, cooling: Cooling | None) -> Image.Image:
+    """`baseline` is on the validation images."""
     shown = panels(history, baseline)
     columns, rows = min(ACROSS, len(shown)), math.ceil(len(shown) / ACROSS)
     with figure(WIDTH * columns, HEIGHT * rows + 0.4, layout=None) as plot:
@@ -40,14 +42,19 @@ def curves(history: list[Results], baseline: Results, kept_step: int | None, coo
             axes.set_title(title, y=1)
             for prefix, (label, colour) in LINES.items():
                 points = [(line["step"], line[key]) for line in history if (key := f"{prefix}_{metric}") in line]
-                for _, stretch in groupby(points, lambda point: point[0] > (cooled_from or math.inf)):
+                for _, stretch in groupby(points, lambda point: cooling and point[0] > cooling.step):
                     (handles[label],) = axes.plot(*zip(*stretch, strict=True), ".-", color=colour, markersize=4)
-            if cooled_from:
-                handles["cooling down from the best"] = axes.axvspan(cooled_from, history[-1]["step"], color="#e6ecf5")
+            if cooling:
+                handles[f"cooling down from step {cooling.origin:,}"] = axes.axvspan(
+                    cooling.step, history[-1]["step"], color="#e6ecf5"
+                )
             if trivial is not None:
-                handles["baseline"] = axes.axhline(trivial, color="#b3261e", linestyle=":")
+                handles["baseline on validation"] = axes.axhline(trivial, color="#b3261e", linestyle=":")
             if kept_step:
                 handles["kept model"] = axes.axvline(kept_step, color="#1b7f4b", linestyle="--", linewidth=1)
+            if metric.startswith("accuracy/"):
+                axes.set_ylim(top=min(1.02, axes.get_ylim()[1]))
+                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             axes.locator_params(nbins=5)
         plot.legend(handles.values(), handles, loc="upper center", ncols=len(handles), frameon=False)
         return picture(plot)

@@ -20,7 +20,8 @@ class ResultTable:
 
 def agreement(scores: Results) -> str:
     if "accuracy" in scores:
-        return f"{scores['accuracy']:.1%} right ({scores['balanced_accuracy']:.1%} balanced)"
+        balanced = f"{scores['balanced_accuracy']:.1%} balanced" if "balanced_accuracy" in scores else "one class only"
+        return f"{scores['accuracy']:.1%} right ({balanced})"
     return f"R² {scores['r2']:.3f}" if "r2" in scores else "not measurable"
 
 
@@ -54,10 +55,11 @@ def held_out_table(metrics: Results) -> ResultTable:
 
 def remarks(metrics: Results) -> Iterator[str]:
     """What a user should know of how a run ended."""
-    if metrics.get("stopped_early"):
-        yield "The validation loss stopped improving, so the run ended early."
+    if origin := metrics.get("cooled_from"):
+        yield f"The validation loss stopped improving, so the run went back to step {origin:,}, cooled down and ended."
     if kept := metrics.get("kept_step"):
-        yield f"It kept the model with the lowest validation loss, from step {kept:,}."
+        which = "the cooled one" if origin and kept > origin else f"from step {kept:,}"
+        yield f"It kept the model with the lowest validation loss, {which}."
     yield from warnings_of(metrics)
 
 
@@ -65,7 +67,7 @@ def warnings_of(metrics: Results) -> Iterator[str]:
     if overfit := metrics.get("overfitted"):
         yield (
             f"The run overfitted: its validation loss was lowest at step {overfit['step']:,} "
-            f"({overfit['lowest']:.5g}), and ended at {overfit['last']:.5g}. "
+            f"({overfit['lowest']:#.5g}), and ended at {overfit['last']:#.5g}. "
             f"Add --opt train.patience={PATIENCE} to stop in time and keep the best model."
         )
     baseline = metrics["baseline"]
@@ -73,7 +75,7 @@ def warnings_of(metrics: Results) -> Iterator[str]:
         yield "Held-out reconstructions are worse than the mean example."
     for name, scores in metrics["dials"].items():
         key = "r2" if "r2" in scores else "balanced_accuracy"
-        if scores and scores[key] <= baseline["dials"].get(name, {}).get(key, -math.inf):
+        if key in scores and scores[key] <= baseline["dials"].get(name, {}).get(key, -math.inf):
             yield f"The dial '{name}' reads held-out examples no better than the baseline."
 
 

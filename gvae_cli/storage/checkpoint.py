@@ -31,6 +31,8 @@ class Cooling(Config):
     step: int
     progress: float
     steps: int
+    origin: int
+    """The step of the best model, which it started from."""
 
 
 class Position(Config):

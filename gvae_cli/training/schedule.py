@@ -83,5 +83,5 @@ class Schedule:
         missed = self.step - best.step >= LEAST_MISSES * every
         steps = every * max(2, round(best.step / 2 / every))
         if waited and missed and not (self.steps and self.step + steps >= self.steps):
-            self.cooling = Cooling(step=self.step, progress=self.progress(), steps=steps)
+            self.cooling = Cooling(step=self.step, progress=self.progress(), steps=steps, origin=best.step)
         return self.cooling is not None
