@@ -124,7 +124,7 @@ def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data) -
     backbone = parts[0]
     reading = data_config(layered(data_defaults(backbone), asked).settings, backbone)
     data = load(reading)
-    spec, traits = describe(data, reading), traits_of(data.examples(data.pick("train", SAMPLE)))
+    spec, traits = describe(data, reading), traits_of(data.training_sample(SAMPLE))
     preset, reason = pick_preset(asked.settings.get("preset"), traits)
 
     # The preset may change how the data is read, and the backbone's settings say how large a set is.

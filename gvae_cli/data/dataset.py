@@ -162,6 +162,13 @@ class Dataset:
         """Up to `most` rows of a split, in a seeded random order."""
         return np.random.default_rng(seed).permutation(self.splits[split])[:most]
 
+    def training_sample(self, most: int) -> Tensor:
+        """Up to `most` training examples. Setting some aside for validation replaces just those, and not them all."""
+        train = self.splits["train"]
+        pool = np.union1d(train, self.splits["validation"]) if self.held_out == "test" else train
+        order = np.random.default_rng(0).permutation(pool)
+        return self.examples(order[np.isin(order, train)][:most])
+
     @cached_property
     def fingerprint(self) -> "Fingerprint":
         def digest(arrays: Iterable[np.ndarray]) -> str:

@@ -31,7 +31,7 @@ class VaeLearner(Learner):
     def __init__(self, plan: Plan, world: World) -> None:
         self.plan, self.config, self.device = plan, plan.config.train, world.device
         self.network = model = GuidedVae(plan.config, plan.spec)
-        examples, device = plan.data.examples(plan.data.pick("train", STARTING_IMAGES)), world.device
+        examples, device = plan.data.training_sample(STARTING_IMAGES), world.device
         for part in model.parts:
             part.start_from(examples)
         for helper in model.modules():
