@@ -1,4 +1,4 @@
-"""The default model's maths with no engine round it, to measure what the engine costs."""
+"""The default networks' maths with no engine round it, to measure what the engine costs."""
 
 from collections.abc import Callable
 

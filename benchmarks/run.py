@@ -89,7 +89,7 @@ def same_network(images: torch.Tensor, device: torch.device) -> None:
 
 
 def overhead(images: torch.Tensor, device: torch.device) -> None:
-    engine, parts = (trainer(device, {"train.replay": "off"}) for _ in range(2))
+    engine, parts = (trainer(device, {"train.replay": "off"}, preset="none") for _ in range(2))
     logged = lambda: torch.stack(list(engine.take_step().values()))  # noqa: E731
     seconds = side_by_side(
         {"engine": logged, "bare": bare_step(parts.learner.network, images.to(device))},
@@ -97,7 +97,9 @@ def overhead(images: torch.Tensor, device: torch.device) -> None:
         200 if device.type == "cpu" else 20,
     )
     extra = seconds["engine"] / seconds["bare"] - 1
-    print(f"The default model: {128 / seconds['engine']:,.0f} images/s, {extra:+.1%} in time over a bare loop")
+    print(
+        f"The default networks, under Adam: {128 / seconds['engine']:,.0f} images/s, {extra:+.1%} in time over a bare loop"
+    )
 
 
 def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:
@@ -106,7 +108,13 @@ def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:
     data, ours = load_data(DataConfig(source="mnist")), np.inf
     for steps in range(300, 2000, 100):
         trained = api.train(
-            "mnist", guide="none", steps=steps, device=str(device), out=arrays.with_name(f"run{steps}")
+            "mnist",
+            guide="none",
+            preset="none",
+            steps=steps,
+            options={"data.validation_share": 0},
+            device=str(device),
+            out=arrays.with_name(f"run{steps}"),
         ).trained
         if (reached := bound(trained, data, "test")["neg_elbo"]) <= GOAL:
             ours = trained.header.seconds
@@ -124,7 +132,20 @@ def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:
 
 
 def peak_memory(folder: Path, device: torch.device) -> None:
-    command = [sys.executable, "-m", "gvae_cli", "train", "--data", "mnist", "--steps", "300", "--device", str(device)]
+    command = [
+        sys.executable,
+        "-m",
+        "gvae_cli",
+        "train",
+        "--data",
+        "mnist",
+        "--steps",
+        "300",
+        "--preset",
+        "none",
+        "--device",
+        str(device),
+    ]
     process = subprocess.Popen(
         [*command, "--out", folder / "memory"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -132,7 +153,7 @@ def peak_memory(folder: Path, device: torch.device) -> None:
     if status:
         sys.exit("gvae train failed")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"Peak resident memory of the default MNIST run: {peak / 1e9:.2f} GB")
+    print(f"Peak resident memory of an MNIST run: {peak / 1e9:.2f} GB")
 
 
 def main() -> None:
