@@ -97,9 +97,7 @@ def overhead(images: torch.Tensor, device: torch.device) -> None:
         200 if device.type == "cpu" else 20,
     )
     extra = seconds["engine"] / seconds["bare"] - 1
-    print(
-        f"The default networks, under Adam: {128 / seconds['engine']:,.0f} images/s, {extra:+.1%} in time over a bare loop"
-    )
+    print(f"The default networks: {128 / seconds['engine']:,.0f} images/s, {extra:+.1%} in time over a bare loop")
 
 
 def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:

@@ -71,3 +71,14 @@ def test_the_guide_aligns_in_a_users_own_loop():
         guide(guide.views(x), each, each, each)
         losses.append(guide.terms["alignment"])
     assert losses[0] < losses[1] / 10
+
+
+def test_the_validation_loss_has_the_aligned_pose_and_the_elbo_does_not():
+    trainer = trainer_for("shapes", "unsupervised", {}, image_size=32, batch_size=8)
+    network, seen = trainer.learner.network.eval(), []
+    network.backbone.decoder.register_forward_pre_hook(lambda _, given: seen.append(given[0][:, 0]))
+    batch = network.guides[0].views(trainer.batches.training(*trainer.feed(0)))
+    network(batch, torch.ones(()))
+    network.elbo_terms(batch)
+    aligned = batch.alignment.pose["x"] / network.guides[0].config.units.x
+    assert [torch.allclose(each, aligned) for each in seen] == [True, False]

@@ -124,7 +124,7 @@ class Guide(Part):
         return batch
 
     def shown(self, z: ModelLatents, batch: Batch | None = None) -> DecoderInput:
-        """Model latents → decoder input. `batch` is given only in training."""
+        """Model latents → decoder input. `batch` is given only for the loss, in training and in validation."""
         return z
 
     def sketch(self, z: ModelLatents) -> Tensor | None:

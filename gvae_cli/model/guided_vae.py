@@ -99,19 +99,22 @@ class GuidedVae(nn.Module):
     def precision(self, x: Tensor) -> AbstractContextManager[object]:
         return torch.autocast(x.device.type, self.autocast, enabled=self.autocast is not None, cache_enabled=False)
 
-    def steps(self, batch: Batch, progress: Tensor) -> tuple[Step, Step]:
-        """Encode once. Gives the step in model latents, and as the backbone sees it, in decoder input."""
+    def steps(self, batch: Batch, progress: Tensor, taught: bool = True) -> tuple[Step, Step]:
+        """Encode once. Gives the step in model latents, and as the backbone sees it, in decoder input.
+
+        Unless it is `taught`, the decoder is shown no true label or pose.
+        """
         with self.precision(batch.x):
             posterior = self.backbone.encode(batch.x)
             step = Step(batch, posterior, self.objective.draw(posterior), progress)
-            decoding = replace(step, z=self.shown(step.z, batch if self.training else None))
+            decoding = replace(step, z=self.shown(step.z, batch if taught else None))
         # Of a copy, since a cycle would keep the step's tensors alive.
         step.networks = decoding.networks = Lent(self, replace(decoding))
         return step, decoding
 
     def elbo_terms(self, batch: Batch) -> tuple[Terms, Step]:
         """Eq. 1, negated, whatever the objective: its terms are unweighted, and none is auxiliary."""
-        step, decoding = self.steps(batch, batch.x.new_ones(()))
+        step, decoding = self.steps(batch, batch.x.new_ones(()), taught=False)
         return dict(self.backbone.losses(decoding)) | {"kl": self.objective.kl(step)}, step
 
     def forward(self, batch: Batch, progress: Tensor) -> tuple[Terms, Step]:

@@ -76,7 +76,7 @@ class SlotExcitation(nn.Module):
             return z
         before, own, after = z.tensor_split([self.slots.start, self.slots.stop], dim=1)
         shares = (self.config.gain * own).softmax(1)
-        if batch is not None:
+        if batch is not None and self.training:
             # Given the true class from the first step, the decoder never learns to seek it in other latents.
             label, weight = self.target.read(batch)
             shares = torch.where(weight[:, None] > 0, self.indicator(label), shares)

@@ -145,6 +145,7 @@ class DeformablePca(Guide):
         """In training the decoder gets the true pose, so that no other latent has a reason to hold any of it.
 
         Any angle that fits will do, which teaches the decoder to turn a symmetric sprite all the way round.
+        Validation gets it too: the encoder's pose is rough until late, and would make a sharper decoder look worse.
         """
         if batch is None or (found := batch.alignment) is None:
             return z
