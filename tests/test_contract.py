@@ -60,7 +60,8 @@ def test_the_paper_recipe_has_none_of_our_terms(each_kind, backbone, size, guide
 
 @pytest.mark.parametrize("size", [(4, 4), (79, 79), (17, 50)])
 def test_conv_vae_takes_any_size(each_kind, size):
-    assert api.train(each_kind, image_size=size, steps=1, batch_size=4).sample(1).shape[2:] == size
+    channels = len(Image.open(next(each_kind.rglob("*.png"))).getbands())
+    assert api.train(each_kind, image_size=size, steps=1, batch_size=4).sample(1).shape == (1, channels, *size)
 
 
 def test_a_dial_works_on_colour_images(portraits):

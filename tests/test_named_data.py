@@ -18,6 +18,7 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.download import Remote
 from gvae_cli.data.load import describe, load_data
 from gvae_cli.data.readers import cifar10, mnist
+from gvae_cli.data.traits import SAMPLE, traits_of
 
 SIDES = ("train", "validation", "test")
 
@@ -124,3 +125,4 @@ def test_real_mnist(real_data):
     data = load("mnist")
     assert [len(data.splits[name]) for name in SIDES] == [59_500, 500, 10_000]
     assert data.columns["digit"].values[:5].tolist() == [5, 0, 4, 1, 9]
+    assert traits_of(data.training_sample(SAMPLE))["spread"] < 0.05

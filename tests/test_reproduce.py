@@ -199,6 +199,12 @@ def test_every_row_gets_one_budget_and_none_stops_early(blocks, name, recipe):
     assert patience == 0
 
 
+@pytest.mark.parametrize("name", [name for name in experiment.built_in() if name not in ("sprites", "digits")])
+def test_the_paper_recipe_drops_our_short_budgets(name):
+    lines = experiment.find(name)[name].lines("paper", None, {})
+    assert {run["train"].get("steps") for line in lines for run in line.runs} == {None}
+
+
 @pytest.mark.parametrize("other", ["train.epochs = 3", "train.batch_size = 7", 'backbone.name = "ali-vae"'])
 def test_a_row_with_another_budget_would_be_seen(blocks, other):
     odd = f'[[rows]]\nname = "Odd"\npaper.{other}\n'
