@@ -21,8 +21,9 @@ def own_config(trained: Trained) -> DataConfig | None:
     config = trained.config.data
     if (beside := trained.path.with_name(CONFIG)).is_file():
         local = validated(DataConfig, section(read_settings(beside), "data"), "data")
+        shared = local.shareable()
         # An older file lacks the newer keys.
-        if all(getattr(local.shareable(), key) == getattr(config, key) for key in local.model_fields_set):
+        if all(getattr(shared, key) == getattr(config, key) for key in local.model_fields_set):
             return config.model_copy(update={"source": local.source, "labels": local.labels})
     return None
 

@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 
 Trait = Literal["channels", "plain", "several", "radius", "spread"]
@@ -24,6 +23,8 @@ LEAST_OBJECT = 0.1
 
 def objects(ink: np.ndarray) -> tuple[int, float]:
     """[H, W] → how many objects there are, and the largest one's radius of gyration, in half-widths."""
+    from scipy import ndimage  # Slow to import, and commands that only open a model never get here.
+
     patches, count = ndimage.label(ink > 0.2 * ink.max(), np.ones((3, 3)))
     if not count:
         return 0, 0.0

@@ -32,8 +32,10 @@ class Validator:
     @property
     def usable(self) -> bool:
         """A loss may compare examples with each other, so it needs two."""
+        if not self.plan.config.data.validation_share:
+            return False
         first = next(self.batches.once(self.plan.data, "validation", self.images, self.batch_size), None)
-        return bool(self.plan.config.data.validation_share) and first is not None and len(first.x) > 1
+        return first is not None and len(first.x) > 1
 
     def __call__(self) -> dict[str, float]:
         started, measured = time.perf_counter(), dict[str, float]()

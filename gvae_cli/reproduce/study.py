@@ -100,9 +100,10 @@ class Study:
 
     def results(self) -> Results:
         def run(job: Job) -> Results:
-            budget = {"steps": job.position().step, "batch_size": job.plan.config.train.batch_size}
+            position = job.position()
+            budget = {"steps": position.step, "batch_size": job.plan.config.train.batch_size}
             about = {"seed": job.plan.config.seed, "folder": f"runs/{job.run.folder.name}"} | budget
-            return about | {"seconds": round(job.position().seconds, 1), "figures": self.metrics(job)}
+            return about | {"seconds": round(position.seconds, 1), "figures": self.metrics(job)}
 
         rows: list[Results] = [
             {"name": line.row.name, "case": line.case.name, "origin": line.row.origin, "published": line.published}
