@@ -8,6 +8,7 @@ from gvae_cli.core import Results
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic
 from gvae_cli.evaluation import heldout
+from gvae_cli.evaluation.audit import audit
 from gvae_cli.evaluation.validation import overfitting
 from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures, traversal
@@ -32,6 +33,7 @@ def course(header: Header, history: list[Results]) -> Results:
 def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
     history = run.history()
     metrics = heldout.side_by_side(trained, data) | course(trained.header, history)
+    metrics["audit"] = audit(trained, data, full=False) if trained.settable_dials and metrics["images"] else {}
     with atomic(run.folder / "heldout.json") as temporary:
         temporary.write_text(json.dumps(metrics, indent=2))
     drawn = {"Traversals": run.folder / "traversal.png"}

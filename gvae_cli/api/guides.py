@@ -28,7 +28,7 @@ from gvae_cli.core import (
 from gvae_cli.data.readers.numpy_files import as_column
 from gvae_cli.data.traits import SAMPLE, traits_of
 
-OWN_LOOP: dict[str, Settings] = {"supervised": {"saturate": False, "inhibition": "confusion"}}
+OWN_LOOP: dict[str, Settings] = {"supervised": {"teach": False, "saturate": False, "inhibition": "confusion"}}
 """Somebody's own decoder sees the model latents as they are, so nothing that changes them can be used."""
 
 

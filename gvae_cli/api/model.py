@@ -73,7 +73,7 @@ class Model:
         out: str | Path | None = None,
         rows: int = 3,
         steps: int | None = None,
-        span: float = 2.5,
+        span: float | None = None,
         seed: int = 0,
     ) -> Image.Image:
         """A labelled grid that sweeps each of `dims`, counted from 1 or named. `out` may be a .png or a .gif."""

@@ -14,6 +14,7 @@ from gvae_cli.api.request import request
 from gvae_cli.core import Settings
 from gvae_cli.evaluation.validation import validator_for
 from gvae_cli.model.trained import Trained
+from gvae_cli.render.audit_text import verdicts
 from gvae_cli.render.findings import warnings_of
 from gvae_cli.storage.checkpoint import read_header
 from gvae_cli.storage.runs import Run
@@ -37,6 +38,9 @@ class Watcher:
     def finished(self, ending: Ending) -> None:
         for warning in warnings_of(ending.metrics):
             log.warning(warning)
+        for verdict in verdicts(ending.metrics["audit"]):
+            if verdict.grade != "works":
+                log.warning("Dial '%s': %s. %s", verdict.dial, verdict.grade, verdict.explained)
 
 
 def train(

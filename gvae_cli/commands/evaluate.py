@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from gvae_cli.commands.console import say, say_json, say_table
 from gvae_cli.commands.options import Code, Data, Device, Json, Labels, check_out, words
+from gvae_cli.commands.verdicts import say_verdicts
 
 
 def evaluate(
@@ -29,7 +30,7 @@ def evaluate(
     from gvae_cli.api.datasets import data_for
     from gvae_cli.evaluation import elsewhere
     from gvae_cli.evaluation.suite import Suite, wanted_metrics
-    from gvae_cli.render import findings
+    from gvae_cli.render import audit_text, findings
     from gvae_cli.render.report import write_report
 
     if latents and not (checkpoint or report or data):
@@ -48,9 +49,10 @@ def evaluate(
     if as_json:
         say_json(result)
         return
-    for table in findings.tables(result):
+    tables, audit = list(findings.tables(result)), result.get("audit", {})
+    tables += [table for name in audit.get("dials", ()) for table in audit_text.dial_tables(name, audit)]
+    for table in [*tables, *audit_text.shared_tables(audit)]:
         say_table(table.title, table.header, table.rows)
-    for name, sentence in findings.verdicts(result).items():
-        say_table(f"Dial: {name}", ("",), [(sentence,)])
+    say_verdicts(audit)
     if report:
         say(f"Report: {report}")

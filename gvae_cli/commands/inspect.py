@@ -11,10 +11,11 @@ if TYPE_CHECKING:
 
 
 def dial_row(dial: "Dial") -> tuple[str, str, str]:
+    from gvae_cli.core.dial import PRIOR_SPAN
     from gvae_cli.core.errors import some
 
     first, last = dial.slots[0] + 1, dial.slots[-1] + 1
-    values = f"about {dial.describe(-2)} to {dial.describe(2)}"
+    values = " to ".join(map(dial.describe, dial.span or PRIOR_SPAN))
     if dial.kind in ("choice", "embedding"):
         values = some(dial.classes) if dial.kind == "choice" else "an embedding, with no values to set"
     return f"z{first}" if first == last else f"z{first}-z{last}", dial.name, values

@@ -8,6 +8,7 @@ from typer import Option
 
 from gvae_cli.commands.console import note, say, say_json, say_table
 from gvae_cli.commands.options import Device, Json, assignments
+from gvae_cli.commands.verdicts import say_verdicts
 
 
 def flag(panel: str, text: str, *names: str, **more: Any) -> Any:
@@ -98,6 +99,7 @@ def train(
     say_table(table.title, table.header, table.rows)
     for remark in remarks(ending.metrics):
         say(remark)
+    say_verdicts(ending.metrics["audit"])
     for name, path in ending.pictures.items():
         say(f"{name}: {path}")
     say(f"Next: gvae traverse {shlex.quote(str(model.path.parent))} --dim 1 --out dial.gif")

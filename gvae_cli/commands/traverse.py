@@ -19,7 +19,9 @@ def traverse(
     out: Annotated[Path, Option(help="A .png grid or a .gif.")] = Path("traversal.png"),
     rows: Annotated[int, Option(min=1, max=64, help="Random starting points.")] = 6,
     steps: Annotated[int | None, Option(min=2, max=200, help="Values in a sweep. Default: 9, or 25 in a GIF.")] = None,
-    span: Annotated[float, Option(min=0, max=100, help="A sweep runs from -span to +span.")] = 2.5,
+    span: Annotated[
+        float | None, Option(min=0, max=100, help="Sweep the latent from -span to +span. Default: the data's range.")
+    ] = None,
     seed: Seed = 0,
     backbone: Code = None,
     device: Device = "auto",

@@ -27,7 +27,6 @@ RECIPES: dict[Recipe, Settings] = {
 MOST_EPOCHS, LEAST_STEPS = 300, 1000
 """A default budget in steps is cut for small data sets, which would only be memorised."""
 PATIENCE = 0.2
-FREE_LATENTS = 6
 TRAINED_PER_VALIDATED, MOST_VALIDATIONS = 35, 60
 """Training sees this many images for each that is validated, which keeps validation under 5% of the time."""
 WORKED_OUT = "worked out"
@@ -99,7 +98,7 @@ def worked_out(asked: Settings, suggested: Settings, parts: list[Named], data: D
     settings = merged({"latent_dim": 1}, suggested, asked, {"preset": ""})
     config, (_, objective, *guides) = complete(settings, parts), parts
     slots = sum(guide.claim(settings, spec) for guide in guides)
-    latent_dim = max(slots, suggested.get("latent_dim", max(10, slots + FREE_LATENTS)))
+    latent_dim = max(slots, suggested.get("latent_dim", max(10, slots + config.free_latents)))
 
     train: Settings = {}
     images, steps = config.train.batch_size * spec.set_size, steps_in(config, spec)

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 
 from gvae_cli.config.parts import Named
 from gvae_cli.config.settings import flattened, merged, nested, read_settings, validated
-from gvae_cli.core import Config, Recipe, Settings
+from gvae_cli.core import Config, Recipe, Settings, Words
 from gvae_cli.core.errors import choose
 from gvae_cli.data.traits import PHRASES, Trait, Traits
 
@@ -36,8 +36,8 @@ class Rule(Config):
     """Settings as in a run's config.toml, beside the conditions under which they apply."""
 
     model_config = ConfigDict(extra="allow")
-    part: str | None = None
-    """A backbone, objective or guide that must be in use."""
+    part: Words = ()
+    """The backbone, objective or guides that must be in use."""
     recipe: Recipe | None = None
     when: dict[Trait, Range] = Field(default_factory=dict)
 
@@ -65,12 +65,16 @@ class Preset(Config):
         def recipe_of(key: str) -> Recipe:
             return next((own for part, own in recipes.items() if key.startswith(f"{part.key}.")), recipe)
 
-        in_use = {None, *(part.name.partition(":")[0] for part in recipes)}
+        def in_use(rule: Rule) -> set[str]:
+            """What a rule does for a guide is part of that guide's recipe, whichever keys it sets."""
+            kept = (part for part, own in recipes.items() if part.kind != "guide" or rule.recipe in (None, own))
+            return {part.name.partition(":")[0] for part in kept}
+
         return merged(
             *(
                 nested(key, value)
                 for rule in self.rules
-                if rule.part in in_use and within(rule.when, traits)
+                if set(rule.part) <= in_use(rule) and within(rule.when, traits)
                 for key, value in flattened(with_traits(rule.model_extra, traits))
                 if rule.recipe in (None, recipe_of(key))
             )

@@ -79,6 +79,8 @@ class RunConfig(Config):
     """As `--seed`."""
     latent_dim: int = Field(ge=1, le=4096)
     """As `--latent-dim`."""
+    free_latents: int = Field(6, ge=0)
+    """How many latents the default `latent_dim` leaves beyond the guided ones."""
     data: DataConfig
     train: TrainConfig
     backbone: Choice

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import torch
-from pydantic import PositiveFloat
-from torch import Tensor
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gvae_cli.core.errors import UserError
+from gvae_cli.core.film import Film
 from gvae_cli.core.parts import Part
 from gvae_cli.core.spaces import DecoderInput
 from gvae_cli.core.spec import Config, DataSpec, Settings
@@ -56,10 +57,17 @@ class Backbone(Part):
         """As `decode`, but drawing any latents that the backbone keeps to itself."""
         return self.decode(z)
 
+    def modulate(self, slots: slice) -> None:
+        """Let these latents steer every layer of the decoder, if it can. Called once, just after the constructor."""
+
     def reconstruct(self, step: Step) -> Reconstruction:
         """Decode `step.z`. Parts get the result as `step.reconstruction`."""
         members = step.batch.x.shape[1]
         return Reconstruction(self.decode(step.z).logit(1e-6).repeat_interleave(members, 0), step.batch.x.flatten(0, 1))
+
+    def reconstruct_beside(self, step: Step, z: DecoderInput) -> tuple[Reconstruction, Tensor] | None:
+        """`reconstruct(step)` and `decode(z)` as one batch, if it can. Batch norm then can't tell them apart."""
+        return None
 
     def auxiliary(self, step: Step) -> Terms:
         """Terms that help training but are no part of the ELBO, such as a perceptual loss."""
@@ -81,6 +89,10 @@ class SimpleConfig(BackboneConfig):
     """The distribution of each value of an example."""
     sigma: PositiveFloat = 0.1
     """The standard deviation of the Gaussian likelihood."""
+    l1: NonNegativeFloat = 0.0
+    """The weight of the absolute error, which leaves edges sharper than the likelihood does."""
+    histogram: NonNegativeFloat = 0.0
+    """The weight of the distance between an image's values and its reconstruction's, in order of size. Blur costs."""
 
 
 class SimpleBackbone(Backbone):
@@ -92,6 +104,11 @@ class SimpleBackbone(Backbone):
     decoder: Callable[[Tensor], Tensor]
     """[N, D] → logits, [N, *shape]."""
 
+    def modulate(self, slots: slice) -> None:
+        """By FiLM, if `decoder` is a plain `nn.Sequential`."""
+        if type(self.decoder) is nn.Sequential:
+            self.decoder = Film(self.decoder, slots)
+
     def encode(self, x: Tensor) -> Posterior:
         mean, logvar = self.encoder(x[:, 0])
         return Posterior(mean.float(), logvar.float())
@@ -101,6 +118,12 @@ class SimpleBackbone(Backbone):
 
     def reconstruct(self, step: Step) -> Reconstruction:
         return Reconstruction(self.decoder(step.z).float(), step.batch.x[:, 0])
+
+    def reconstruct_beside(self, step: Step, z: DecoderInput) -> tuple[Reconstruction, Tensor] | None:
+        if (type(self).decode, type(self).reconstruct) != (SimpleBackbone.decode, SimpleBackbone.reconstruct):
+            return None
+        own, other = self.decoder(torch.cat([step.z, z])).float().split([len(step.z), len(z)])
+        return Reconstruction(own, step.batch.x[:, 0]), other.sigmoid()
 
     def losses(self, step: Step) -> Terms:
         """The first term of Eq. 1, negated."""
@@ -112,3 +135,17 @@ class SimpleBackbone(Backbone):
         error = F.mse_loss(logits.sigmoid(), x, reduction="sum") / len(x)
         constant = self.data.values * math.log(2 * math.pi * variance) / 2
         return {"reconstruction": error / (2 * variance) + constant}
+
+    def auxiliary(self, step: Step) -> Terms:
+        terms = {}
+        if self.config.l1:
+            made = step.reconstruction
+            terms["l1"] = self.config.l1 * F.l1_loss(made.image, made.target) * self.data.values
+        if self.config.histogram:
+            # Each channel's Wasserstein distance. Sorting is slow, so half of the batch will do.
+            made, rows = step.reconstruction, self.data.shape[:-2]
+            ours, real = (
+                x[::2].reshape(-1, *rows, self.data.values // math.prod(rows)) for x in (made.image, made.target)
+            )
+            terms["histogram"] = self.config.histogram * F.l1_loss(ours.sort()[0], real.sort()[0]) * self.data.values
+        return terms

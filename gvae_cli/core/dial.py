@@ -8,6 +8,8 @@ from gvae_cli.core.spec import Config
 
 TRUTH = {"true": True, "yes": True, "y": True, "1": True, "+1": True}
 TRUTH |= {"false": False, "no": False, "n": False, "0": False, "-1": False}
+PRIOR_SPAN = (-2.5, 2.5)
+"""The range of a latent that has none of its own."""
 
 
 class Dial(Config):
@@ -30,6 +32,8 @@ class Dial(Config):
     classes: tuple[str, ...] = ()
     on: float = 1.0
     off: float = -1.0
+    span: tuple[float, float] | None = None
+    """The ends of a single slot's range in the training data, once they are known."""
 
     @property
     def slot_names(self) -> list[str]:

@@ -119,6 +119,11 @@ class Guide(Part):
     def dials(self) -> list[Dial]:
         """The dials over the guide's slots, in order."""
 
+    @property
+    def modulates(self) -> bool:
+        """Whether the backbone should let the guide's slots steer every layer of its decoder."""
+        return False
+
     def views(self, batch: Batch) -> Batch:
         """The batch to encode, if the guide needs views of its own in it."""
         return batch
@@ -141,6 +146,10 @@ class Guide(Part):
     def imported(self, z: ExportedLatents) -> ModelLatents:
         """The inverse of `exported`."""
         return z
+
+    def edited(self, before: ExportedLatents, after: ExportedLatents) -> ModelLatents:
+        """The model latents to decode when a user changes `before` to `after`."""
+        return self.imported(after)
 
 
 class Adversary(nn.Module, ABC):

@@ -41,6 +41,8 @@ class Attribute(Config):
     labelled: int = 0
     mean: float = 0.0
     std: float = 1.0
+    span: tuple[float, float] | None = None
+    """The least and the greatest value of a continuous attribute."""
 
 
 class DataSpec(Config):

@@ -94,6 +94,11 @@ def augmented(x: Tensor, limits: Augment) -> Tensor:
         x = torch.bernoulli(x)
     if limits.mirror:
         x = torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, x.flip(-1), x)
+    if limits.nudge:
+        for axis in (2, 3):
+            moves = torch.randint(-limits.nudge, limits.nudge + 1, (len(x), 1, 1, 1), device=x.device)
+            places = torch.arange(x.shape[axis], device=x.device).view(-1, *(1,) * (3 - axis))
+            x = x.gather(axis, (places + moves).clamp(0, x.shape[axis] - 1).expand_as(x))
     shift = 2 * limits.shift / x.shape[-1]
     most = {
         "x": shift,

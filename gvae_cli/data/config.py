@@ -28,6 +28,8 @@ class Augment(Config):
 
     shift: NonNegativeFloat = 0
     """The largest random shift, in pixels."""
+    nudge: int = Field(0, ge=0, le=MAX_SIDE)
+    """The largest random shift by whole pixels, which blurs nothing."""
     rotation: NonNegativeFloat = 0
     """The largest random rotation, in degrees."""
     scale: NonNegativeFloat = 0

@@ -98,7 +98,8 @@ class Column:
             found = "only one value" if len(present) else "no labels"
             raise UserError(f"Attribute '{name}' has {found} among the training images; a dial needs two values.")
         if not self.classes:
-            return Attribute(name=name, kind="continuous", labelled=len(values), mean=values.mean(), std=values.std())
+            spread = {"mean": values.mean(), "std": values.std(), "span": (present[0], present[-1])}
+            return Attribute(name=name, kind="continuous", labelled=len(values), **spread)
         classes = tuple(self.classes[int(i)] for i in present)
         kind = Column(values, classes).kind
         return Attribute(name=name, kind=kind, classes=classes, counts=counts.tolist(), labelled=len(values))

@@ -15,6 +15,7 @@ NAMED = {
     "shapes": "737,280 squares, ovals and hearts with known factors; generated",
     "glyphs": "600 stroke characters, 20 drawings each; generated",
     "mnist": "70,000 handwritten digits",
+    "morphomnist": "digits redrawn to a correlated thickness and intensity; put in place by hand",
     "cifar10": "60,000 colour photographs in ten classes",
     "celeba": "202,599 faces with 40 attributes; put in place by hand",
     "dsprites": "DeepMind's sprites with known factors",

@@ -1,39 +1,21 @@
-"""Turns each dial on held-out images, and sees what happens."""
+"""The audit: what each dial reads and does on held-out images, and its verdict."""
 
-import math
+import logging
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from gvae_cli.core import POSES, Attribute, Dial, Results, pose_matrix, warp
+from gvae_cli.core import POSES, Dial, Results
 from gvae_cli.data.dataset import Dataset
+from gvae_cli.evaluation import heldout, verdicts
+from gvae_cli.evaluation.bootstrap import Bootstrap
 from gvae_cli.evaluation.classifier import AttributeClassifier
-from gvae_cli.evaluation.heldout import agreement
-from gvae_cli.evaluation.leakage import MOST_CLASSES
+from gvae_cli.evaluation.edits import Edits
 from gvae_cli.model.counterfactual import Start, counterfactual
 from gvae_cli.model.trained import Trained
 
-IMAGES = 2000
+log = logging.getLogger(__name__)
+
 CURVE = np.round(np.arange(-30, 31) / 10, 1)
-TURN = 1.5
-"""How far a pose dial is turned, in latent units."""
-
-
-def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
-    """The model's attributes that the data has, and the data's others, so that side effects show."""
-    rows = data.splits["train"]
-    found = {
-        name: column.describe(name, rows)
-        for name, column in data.columns.items()
-        if len(column.classes) <= MOST_CLASSES and column.varies(rows)
-    }
-    found |= {
-        each.name: each
-        for each in trained.header.data.attributes
-        if each.name in found and data.labels(each) is not None
-    }
-    return list(found.values())
 
 
 def response_curves(trained: Trained, classifier: AttributeClassifier, dial: Dial, count: int) -> Results:
@@ -43,86 +25,49 @@ def response_curves(trained: Trained, classifier: AttributeClassifier, dial: Dia
         curves[f"z{slot + 1} {name}"] = curve = []
         for value in CURVE:
             images = counterfactual(trained, start, {slot + 1: value})
-            curve.append(float(classifier.beliefs(images)[dial.name][:, column].mean()))
+            curve.append(float(classifier.beliefs(images, [dial.name])[dial.name][:, column].mean()))
     return curves
 
 
-class Audit:
-    def __init__(self, trained: Trained, data: Dataset) -> None:
-        self.trained = trained
-        self.attributes = {each.name: each for each in audited_attributes(trained, data)}
-        self.classifier = AttributeClassifier(data, list(self.attributes.values()), trained.device)
-        rows = data.pick(data.held_out, min(IMAGES, 2**25 // trained.header.data.values))
-        real = data.examples(rows)
-        self.start = Start.of(trained, real)
-        self.rebuilt = counterfactual(trained, self.start, {})
-        self.labels = {
-            name: labels[rows] for name, each in self.attributes.items() if (labels := data.labels(each)) is not None
-        }
-        self.on_real, self.before = self.classifier(real), self.classifier(self.rebuilt)
+def readings(trained: Trained, data: Dataset) -> Results:
+    """What each attribute's own latents say of the held-out images."""
+    return {
+        dial.name: Bootstrap(data, rows).agreement(said, labels, not dial.classes)
+        for dial, rows, said, labels in heldout.dial_readings(trained, data, data.held_out)
+    }
 
-    def classifier_scores(self) -> Results:
-        """How far to trust the classifier, on real images and on the model's reconstructions of them."""
-        scores = {}
-        for name, labels in self.labels.items():
-            if (known := ~np.isnan(labels)).any():
-                continuous = not self.attributes[name].classes
-                scores[name] = {
-                    "method": self.classifier.method(name),
-                    "real": agreement(self.on_real[name][known], labels[known], continuous),
-                    "reconstructed": agreement(self.before[name][known], labels[known], continuous),
-                }
-        return scores
 
-    def side_effects(self, dial: Dial, after: dict[str, np.ndarray]) -> Results:
-        """For each other attribute, the share of images whose class changes, or its mean change in SDs."""
-        return {
-            name: {"changed": float(np.mean(after[name] != self.before[name]))}
-            if each.classes
-            else {"moved": float(np.abs(after[name] - self.before[name]).mean() / each.std)}
-            for name, each in self.attributes.items()
-            if name != dial.name
-        }
+def attribute_dial(edits: Edits, dial: Dial, full: bool) -> Results:
+    edit = edits.edit(dial)
+    found = edits.success(edit) | {"side_effects": edits.side_effects(dial, edit.read)}
+    if not full:
+        return found
+    curves = response_curves(edits.trained, edits.classifier, dial, max(24, 192 // len(dial.slots)))
+    more = {"psnr": edits.closeness(edit), "kid": edits.realism(edit), "examples": edits.examples(edit)}
+    return found | more | {"curves": curves}
 
-    def attribute_dial(self, dial: Dial) -> Results:
-        """Set each image to another class than its own, or to another image's value."""
-        random, labels = np.random.default_rng(0), self.labels[dial.name]
-        own = np.where(np.isnan(labels), self.on_real[dial.name], labels)
-        if dial.classes:
-            wanted = ((own + random.integers(1, len(dial.classes), len(own))) % len(dial.classes)).astype(int)
-            values = [dial.classes[index] for index in wanted]
-        else:
-            values = (wanted := random.permutation(own)).tolist()
-        after = self.classifier(counterfactual(self.trained, self.start, {dial.name: values}))
-        if dial.classes:
-            effect = {"flipped": float(np.mean(after[dial.name] == wanted))}
-        else:
-            effect = {"median_miss": float(np.median(np.abs(after[dial.name] - wanted)))}
-        curves = response_curves(self.trained, self.classifier, dial, max(24, 192 // len(dial.slots)))
-        return effect | {"side_effects": self.side_effects(dial, after), "curves": curves}
 
-    def pose_dial(self, dial: Dial) -> Results:
-        """Compare turning the dial with really warping the image: 1 is the same, and 0 no better than no change."""
-        (slot,) = dial.slots
-        change = torch.where((own := self.start.z[:, slot]) > 0, -TURN, TURN)
-        turned = counterfactual(self.trained, self.start, {slot + 1: own + change})
-        matrix = pose_matrix({dial.name: change * self.pose_unit(dial)})
-        if dial.name not in ("x", "y"):
-            centre = torch.stack([self.position("x"), self.position("y")], dim=1)[..., None]
-            matrix[:, :, 2:] = centre - matrix[:, :, :2] @ centre
-        warped = warp(self.rebuilt, matrix)
-        explained = 1 - (turned - warped).square().sum() / (self.rebuilt - warped).square().sum().clamp(min=1e-9)
-        return {"like_a_warp": float(explained), "side_effects": self.side_effects(dial, self.classifier(turned))}
+def audit(trained: Trained, data: Dataset, full: bool) -> Results:
+    """Of each dial that the data can test. Unless it is `full`, only what the verdicts rest on is measured."""
+    edits, own, dials = Edits(trained, data), readings(trained, data), dict[str, Results]()
+    for dial in trained.settable_dials:
+        if full:
+            log.info("Auditing %s", dial.name)
+        found: Results = {"latents": [slot + 1 for slot in dial.slots]}
+        if dial.name in own and dial.name in edits.labels:
+            dials[dial.name] = found | {"own_slots": own[dial.name]}
+            if full or not verdicts.unreadable(dial.name, own[dial.name]):
+                dials[dial.name] |= attribute_dial(edits, dial, full)
+        elif not dial.attribute and dial.name in POSES:
+            dials[dial.name] = found | edits.pose(dial, side_effects=full)
+    result: Results = {"images": len(edits.rows), "dials": dials}
+    if data.groups is not None:
+        result["subjects"] = edits.bootstrap.units
+    if any("side_effects" in each for each in dials.values()):
+        from gvae_cli.evaluation.correlations import label_structure  # SciPy's statistics are slow to import.
 
-    def pose_unit(self, dial: Dial) -> float:
-        """One latent unit in radians, half-widths and so on."""
-        return dial.unit * {"°": math.pi / 180, "px": 2 / self.rebuilt.shape[-1]}.get(dial.suffix, 1)
-
-    def position(self, axis: str) -> Tensor:
-        dial = next((dial for dial in self.trained.dials if dial.name == axis and not dial.attribute), None)
-        return torch.zeros(len(self.start)) if dial is None else self.start.z[:, dial.slots[0]] * self.pose_unit(dial)
-
-    def turn(self, dial: Dial) -> Results:
-        if dial.attribute and dial.name in self.labels:
-            return self.attribute_dial(dial)
-        return self.pose_dial(dial) if not dial.attribute and dial.name in POSES else {}
+        result |= {"judge": edits.classifier_scores(), "reconstruction": edits.reconstruction()}
+        result["labels"] = label_structure(data, list(edits.attributes), list(own))
+    for name, each in dials.items():
+        each["verdict"] = verdicts.verdict(name, result)
+    return result

@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import math
+from collections.abc import Collection
 
 import numpy as np
-import timm
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -18,19 +18,39 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic, cache_home
 from gvae_cli.model.devices import pick_precision, room_for_data, seed_all
+from gvae_cli.model.trained import Trained
 
 log = logging.getLogger(__name__)
 
 NETWORK = "resnet10t"
 STEPS, BATCH, MOST_EPOCHS = 1200, 64, 40
+MOST_CLASSES = 32
 
 
-def network(shape: tuple[int, ...], outputs: int) -> nn.Module:
+def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
+    """The model's attributes that the data has, and the data's others, so that side effects show."""
+    rows = data.splits["train"]
+    found = {
+        name: column.describe(name, rows)
+        for name, column in data.columns.items()
+        if len(column.classes) <= MOST_CLASSES and column.varies(rows) and name != trained.config.data.group
+    }
+    found |= {
+        each.name: each
+        for each in trained.header.data.attributes
+        if each.name in found and data.labels(each) is not None
+    }
+    return list(found.values())
+
+
+def network(shape: tuple[int, ...], outputs: int) -> nn.Sequential:
     """A narrow ResNet that keeps its last feature map, since position may be an attribute."""
     if len(shape) == 1:
         return nn.Sequential(
             nn.Linear(shape[0], 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, outputs)
         )
+    import timm  # Slow to import.
+
     body = timm.create_model(
         NETWORK, in_chans=shape[0], num_classes=0, global_pool="", stem_width=16, channels=(32, 48, 64, 96)
     )
@@ -92,17 +112,31 @@ class AttributeClassifier:
         optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
         fit(self.network, torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps), steps, total_loss)
 
-    def beliefs(self, images: Tensor) -> dict[str, np.ndarray]:
-        """Attribute → class probabilities, [N, classes], or values, [N, 1]."""
-        said = {}
-        if self.learned:
+    def beliefs(self, images: Tensor, names: Collection[str] | None = None) -> dict[str, np.ndarray]:
+        """Attribute → class probabilities, [N, classes], or values, [N, 1]. Given `names`, it may leave out others."""
+        said, wanted = {}, [each for each in self.attributes if names is None or each.name in names]
+        if any(each in self.learned for each in wanted):
             outputs = torch.cat([self.network(chunk.to(self.device)).cpu() for chunk in images.split(256)])
             for each, output in zip(self.learned, outputs.split(self.widths, dim=1), strict=True):
                 said[each.name] = output.softmax(1) if each.classes else each.mean + each.std * output
-        for each in self.attributes:
+        for each in wanted:
             if measure := self.data.measures.get(each.name):
-                said[each.name] = F.one_hot(measure(images).long(), len(each.classes)).float()
+                found = measure(images)
+                said[each.name] = F.one_hot(found.long(), len(each.classes)).float() if each.classes else found[:, None]
         return {name: values.numpy() for name, values in said.items()}
+
+    def kid(self, real: Tensor, other: Tensor) -> float:
+        """Between two sets of images, in the last hidden features, scaled as one to the real ones' spread."""
+        from torch_fidelity.metric_kid import KEY_METRIC_KID_MEAN, kid_features_to_metric  # Slow to import.
+
+        first, second = (
+            torch.cat([self.network[:-1](chunk.to(self.device)).cpu() for chunk in images.split(256)])
+            for images in (real, other)
+        )
+        centre, spread = first.mean(0), first.var(0).mean().sqrt() + 1e-9
+        sides = [(each - centre) / spread for each in (first, second)]
+        size = min(len(real), len(other))
+        return kid_features_to_metric(*sides, kid_subsets=1, kid_subset_size=size, verbose=False)[KEY_METRIC_KID_MEAN]
 
     def __call__(self, images: Tensor) -> dict[str, np.ndarray]:
         """Attribute → class indices or values, [N]."""

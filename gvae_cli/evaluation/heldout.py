@@ -73,10 +73,21 @@ def labels_for(
             yield dial, attribute, rows, labels[rows]
 
 
+def dial_readings(
+    trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES
+) -> Iterator[tuple[Dial, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each dial that the split has labels for, with those rows, what it says of them, and their labels."""
+    if found := list(labels_for(trained, data, split, most)):
+        every = np.unique(np.concatenate([rows for _, _, rows, _ in found]))
+        means = trained.encode(data.chunks(every)).mean.numpy()
+        for dial, _, rows, labels in found:
+            yield dial, rows, read_dial(dial, means[np.searchsorted(every, rows)]), labels
+
+
 def dial_scores(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) -> dict[str, dict[str, float]]:
     return {
-        dial.name: agreement(read_dial(dial, trained.encode(data.chunks(rows)).mean.numpy()), labels, not dial.classes)
-        for dial, _, rows, labels in labels_for(trained, data, split, most)
+        dial.name: agreement(said, labels, not dial.classes)
+        for dial, _, said, labels in dial_readings(trained, data, split, most)
     }
 
 

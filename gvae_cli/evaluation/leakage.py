@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from gvae_cli.core import Attribute, Dial, Results
+from gvae_cli.core import Dial, Results
 from gvae_cli.data.dataset import Column, Dataset
-from gvae_cli.evaluation.probes import readable, usable
-
-MOST_CLASSES = 32
+from gvae_cli.evaluation.bootstrap import Bootstrap, r2, subjects
+from gvae_cli.evaluation.classifier import audited_attributes
+from gvae_cli.evaluation.probes import predictions, usable
+from gvae_cli.model.trained import Trained
 
 
 def as_inputs(column: Column, rows: np.ndarray) -> np.ndarray:
@@ -18,27 +19,36 @@ def as_inputs(column: Column, rows: np.ndarray) -> np.ndarray:
 
 
 def leakage(
-    dial: Dial, attribute: Attribute, data: Dataset, rows: np.ndarray, latents: dict[str, np.ndarray]
+    trained: Trained, dial: Dial, data: Dataset, rows: np.ndarray, latents: dict[str, np.ndarray]
 ) -> Results | None:
-    """`latents` holds [len(rows), D] arrays by name, such as the means and a sample. None if it can't be measured."""
+    """`latents` holds [len(rows), D] arrays: `means`, and perhaps `samples`. None if it can't be measured."""
+    attribute = next(each for each in trained.header.data.attributes if each.name == dial.name)
     labels, continuous = data.labels(attribute), attribute.kind == "continuous"
-    if labels is None or not (keep := usable(labels[rows], continuous)).any():
+    if labels is None or len(dial.slots) == len(trained.names):
         return None
-    labels = labels[rows][keep]
-    others = {name: np.delete(z[keep], dial.slots, axis=1) for name, z in latents.items()}
-    if not all(z.size for z in others.values()):
+    if not (keep := usable(labels[rows], subjects(data, rows), continuous)).any():
         return None
+    rows, labels = rows[keep], labels[rows][keep]
+    draws = Bootstrap(data, rows)
+
+    def read_from(inputs: np.ndarray) -> Results:
+        found: Results = {}
+        for probe, said in predictions(inputs, labels, draws.whose, continuous).items():
+            found |= (
+                draws.estimate(probe, r2(said, labels)) if continuous else draws.share(probe, said == labels, labels)
+            )
+        return found
+
     result: Results = {
         "measure": "R²" if continuous else "balanced accuracy",
         "probes": "linear: logistic or least-squares regression; nonlinear: gradient-boosted trees; 3-fold",
         "images": len(labels),
         "chance": 0.0 if continuous else 1 / len(np.unique(labels)),
     }
-    result |= {name: readable(z, labels, continuous) for name, z in others.items()}
-    columns = {
-        name: each for name, each in data.columns.items() if name != dial.name and len(each.classes) <= MOST_CLASSES
-    }
-    if columns:
-        inputs = np.hstack([as_inputs(column, rows[keep]) for column in columns.values()]).astype(float)
-        result["other_labels"] = readable(inputs, labels, continuous) | {"names": list(columns)}
+    result |= {name: read_from(np.delete(z[keep], dial.slots, axis=1)) for name, z in latents.items()}
+    if len(dial.slots) < trained.guided < len(trained.names):
+        result["unguided"] = read_from(latents["means"][keep, trained.guided :])
+    if names := [each.name for each in audited_attributes(trained, data) if each.name != dial.name]:
+        inputs = np.hstack([as_inputs(data.columns[name], rows) for name in names]).astype(float)
+        result["other_labels"] = read_from(inputs) | {"names": names}
     return result

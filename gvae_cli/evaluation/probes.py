@@ -5,8 +5,7 @@ import warnings
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import balanced_accuracy_score, r2_score
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,17 +30,19 @@ def classification_errors(
         }
 
 
-def usable(labels: np.ndarray, continuous: bool) -> np.ndarray:
+def usable(labels: np.ndarray, subjects: np.ndarray, continuous: bool) -> np.ndarray:
     """The rows that cross-validation can use: none, if there are too few."""
     known = ~np.isnan(labels)
     if not continuous:
-        classes, counts = np.unique(labels[known], return_counts=True)
-        known &= np.isin(labels, classes[counts >= FOLDS])
-    return known & (known.sum() >= 4 * FOLDS and len(np.unique(labels[known])) > 1)
+        known &= np.isin(labels, [each for each in np.unique(labels) if len(set(subjects[labels == each])) >= FOLDS])
+    enough = known.sum() >= 4 * FOLDS and len(set(subjects[known])) >= FOLDS
+    return known & (enough and len(np.unique(labels[known])) > 1)
 
 
-def readable(inputs: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[str, float]:
-    """How well the labels can be read from the inputs: cross-validated balanced accuracy, or R².
+def predictions(
+    inputs: np.ndarray, labels: np.ndarray, subjects: np.ndarray, continuous: bool
+) -> dict[str, np.ndarray]:
+    """What each probe says of each label, having learned from other subjects alone.
 
     Both probes ignore an input's scale, so an attribute can't hide in a latent with a tiny range.
     """
@@ -51,9 +52,10 @@ def readable(inputs: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[s
     else:
         linear = LogisticRegression(max_iter=1000, class_weight="balanced")
         nonlinear = HistGradientBoostingClassifier(class_weight="balanced", **trees)
-    folds = (KFold if continuous else StratifiedKFold)(FOLDS, shuffle=True, random_state=0)
-    measure = r2_score if continuous else balanced_accuracy_score
+    # Subjects are dealt to the folds in the order of their labels, so each fold has its share of every class.
+    order = np.argsort(np.bincount(subjects, labels) / np.bincount(subjects), kind="stable")
+    folds = PredefinedSplit(np.argsort(order)[subjects] % FOLDS)
     return {
-        name: float(measure(labels, cross_val_predict(probe, inputs, labels, cv=folds)))
+        name: cross_val_predict(probe, inputs, labels, cv=folds)
         for name, probe in {"linear": make_pipeline(StandardScaler(), linear), "nonlinear": nonlinear}.items()
     }

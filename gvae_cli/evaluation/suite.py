@@ -9,8 +9,10 @@ from gvae_cli.core import Results, UserError
 from gvae_cli.core.errors import choose
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.evaluation import disentanglement, heldout
-from gvae_cli.evaluation.audit import Audit
-from gvae_cli.evaluation.leakage import MOST_CLASSES, leakage
+from gvae_cli.evaluation.audit import audit
+from gvae_cli.evaluation.classifier import MOST_CLASSES
+from gvae_cli.evaluation.information import shared_information
+from gvae_cli.evaluation.leakage import leakage
 from gvae_cli.evaluation.probes import classification_errors
 from gvae_cli.model.trained import Trained
 
@@ -63,9 +65,8 @@ class Suite:
         codes, factors = self.factors(least=1)
         if not factors or len(codes) < disentanglement.LEAST_IMAGES:
             return None
-        table = np.stack([disentanglement.levels(values) for values in factors.values()], axis=1)
-        shares = disentanglement.information(codes, table)
-        return {"latents": self.trained.columns, "factors": list(factors), "shares": shares.tolist()}
+        shares = shared_information(codes, list(factors.values()))
+        return {"latents": self.trained.columns[: len(shares)], "factors": list(factors), "shares": shares.tolist()}
 
     def probes(self, wanted: Sequence[str] = ("all", "guided", "remaining")) -> Results | None:
         data, guided = self.data, self.trained.guided
@@ -98,33 +99,24 @@ class Suite:
 
     def audit(self) -> Results | None:
         trained, data = self.trained, self.data
-        if not (dials := trained.settable_dials):
+        if not trained.settable_dials:
             self.skipped["audit"] = "the model has no guided dial that can be set"
             return None
-        audit, own = Audit(trained, data), heldout.dial_scores(trained, data, data.held_out)
-        rows, attributes = self.rows[:PROBE_IMAGES], {each.name: each for each in trained.header.data.attributes}
-        latents = {"means": self.means[:PROBE_IMAGES]}
-        if trained.network.objective.variational and own:
+        result = audit(trained, data, full=True)
+        dials, rows, latents = result["dials"], self.rows[:PROBE_IMAGES], {"means": self.means[:PROBE_IMAGES]}
+        if trained.network.objective.variational and any("own_slots" in each for each in dials.values()):
             with trained.seeded(0):
                 latents["samples"] = trained.encode(data.chunks(rows), draw=True).mean.numpy()
-        results = {}
-        for dial in dials:
-            log.info("Auditing %s", dial.name)
-            if not (result := audit.turn(dial)):
-                self.skipped[f"audit of {dial.name}"] = (
-                    "the data has no such labels; for a table of them, pass --labels"
-                )
-                continue
-            if dial.name in own:
-                result["own_slots"] = own[dial.name]
-                if leak := leakage(dial, attributes[dial.name], data, rows, latents):
-                    result["leakage"] = leak
-                else:
-                    self.skipped[f"leakage of {dial.name}"] = (
-                        "too few held-out images are labelled, or no latent is left"
-                    )
-            results[dial.name] = {"latents": [slot + 1 for slot in dial.slots]} | result
-        return {"images": len(audit.start), "judge": audit.classifier_scores(), "dials": results}
+        for dial in trained.settable_dials:
+            if dial.name not in dials:
+                why = "no held-out image has such a label; for a table of them, pass --labels"
+                self.skipped[f"audit of {dial.name}"] = why
+            elif dial.attribute and (leak := leakage(trained, dial, data, rows, latents)):
+                dials[dial.name]["leakage"] = leak
+            elif dial.attribute:
+                why = "too few held-out images or subjects are labelled, or no latent is left"
+                self.skipped[f"leakage of {dial.name}"] = why
+        return result
 
     def run(self, wanted: list[str]) -> Results:
         scored = [name for name in wanted if name in disentanglement.METRICS]

@@ -29,4 +29,4 @@ class Start:
 
 def counterfactual(trained: Trained, start: Start, changes: Changes) -> Tensor:
     """[N, *shape] in 0..1. Latents that `changes` does not name are held still; with none, it is a reconstruction."""
-    return trained.decode(trained.set(start.z, changes))
+    return trained.decode_edit(start.z, trained.set(start.z, changes))

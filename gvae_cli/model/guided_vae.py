@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from gvae_cli.config.parts import parts_in
 from gvae_cli.config.schema import RunConfig
@@ -56,6 +57,8 @@ class GuidedVae(nn.Module):
             built[guide.name], start = guide.cls(guide.config(settings), data, layout), start + count
         self.guide = nn.ModuleDict(built)
         self.guides: list[Guide] = list(built.values())
+        if steering := [guide.layout for guide in self.guides if guide.modulates]:
+            self.backbone.modulate(slice(steering[0].start, steering[-1].stop))
 
         names = [dial.name for dial in self.dials()]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -86,14 +89,22 @@ class GuidedVae(nn.Module):
             z = guide.imported(z)
         return z
 
+    def edited(self, before: ExportedLatents, after: ExportedLatents) -> ModelLatents:
+        for guide in reversed(self.guides):
+            before, after = guide.imported(before), guide.edited(before, after)
+        return after
+
     def encode(self, x: Tensor, draw: bool = False) -> Posterior:
         """[N, *shape] → exported latents. With `draw`, a sample stands in place of the mean."""
         posterior = self.backbone.encode(x[:, None])
         return self.exported(Posterior(posterior.sample() if draw else posterior.mean, posterior.logvar))
 
     def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
-        """The way back. With `draw`, the backbone's private latents are sampled too."""
-        shown = self.shown(self.objective.decodable(self.imported(z)))
+        return self.render(self.imported(z), draw)
+
+    def render(self, z: ModelLatents, draw: bool = False) -> Tensor:
+        """With `draw`, the backbone's private latents are sampled too."""
+        shown = self.shown(self.objective.decodable(z))
         return self.backbone.generate(shown) if draw else self.backbone.decode(shown)
 
     def precision(self, x: Tensor) -> AbstractContextManager[object]:
@@ -122,14 +133,15 @@ class GuidedVae(nn.Module):
         for guide in self.guides:
             batch = guide.views(batch)
         step, decoding = self.steps(batch, progress)
+        guided = [guide.losses(step) for guide in self.guides]  # First, so that what they decode joins the batch.
         with self.precision(batch.x):
             terms = dict(self.backbone.losses(decoding))
             add_terms(terms, self.backbone.auxiliary(decoding))
         first, last = self.config.train.regularisation
         kl_weight = first if first == last else first + (last - first) * progress
         add_terms(terms, {name: kl_weight * value for name, value in self.objective.losses(step).items()})
-        for guide in self.guides:
-            add_terms(terms, guide.losses(step))
+        for each in guided:
+            add_terms(terms, each)
         return terms, step.detach()
 
 
@@ -148,6 +160,19 @@ def held_still(module: nn.Module) -> Iterator[None]:
             each.training = True
 
 
+@contextmanager
+def statistics_kept(module: nn.Module) -> Iterator[None]:
+    """Batch norm learns nothing from what runs meanwhile."""
+    norms = [each for each in module.modules() if isinstance(each, _BatchNorm) and each.track_running_stats]
+    for each in norms:
+        each.track_running_stats = False
+    try:
+        yield
+    finally:
+        for each in norms:
+            each.track_running_stats = True
+
+
 class Lent:
     """The `Networks` of one step. They run in the backbone's precision, whoever calls them."""
 
@@ -161,7 +186,12 @@ class Lent:
 
     def decode(self, z: ModelLatents) -> Tensor:
         with self.network.precision(z):
-            return self.network.backbone.decode(self.network.shown(z))
+            backbone, shown = self.network.backbone, self.network.shown(z)
+            if self.decoded is None and (both := backbone.reconstruct_beside(self.decoding, shown)):
+                self.decoded, images = both
+                return images
+            with statistics_kept(backbone):
+                return backbone.decode(shown)
 
     def reconstruction(self) -> Reconstruction:
         if self.decoded is None:

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from gvae_cli.core import Dial, ExportedLatents, Posterior, UserError
+from gvae_cli.core.dial import PRIOR_SPAN
 from gvae_cli.core.errors import choose
 from gvae_cli.model.devices import seed_all
 from gvae_cli.model.guided_vae import GuidedVae
@@ -79,6 +80,10 @@ class Trained:
     def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
         return torch.cat([self.network.decode(chunk.to(self.device), draw).cpu() for chunk in z.split(self.chunk)])
 
+    def decode_edit(self, before: ExportedLatents, after: ExportedLatents) -> Tensor:
+        pairs = zip(before.to(self.device).split(self.chunk), after.to(self.device).split(self.chunk), strict=True)
+        return torch.cat([self.network.render(self.network.edited(*pair)).cpu() for pair in pairs])
+
     def embed(self, x: Tensor) -> Tensor:
         """With `pool`, encodes sets of examples. Both work on the model's device."""
         return self.network.backbone.embed(x)
@@ -112,6 +117,10 @@ class Trained:
 
     def dial_at(self, slot: int) -> Dial | None:
         return next((dial for dial in self.dials if slot in dial.slots), None)
+
+    def span(self, slot: int) -> tuple[float, float]:
+        """The range that a traversal or a slider covers."""
+        return getattr(self.dial_at(slot), "span", None) or PRIOR_SPAN
 
     def slots(self, name: str | int) -> tuple[int, ...]:
         """The slots, counted from 0, that `1`, `z1`, a dial's name, a slot's or a class's means."""

@@ -31,7 +31,8 @@ def description(trained: Trained) -> Results:
     ]
     config = trained.config
     title = f"{config.backbone.name} on {config.data.source.removeprefix('./')}"
-    return {"title": title, "names": trained.names, "dials": dials, "images": trained.header.data.is_image}
+    latents = {"names": trained.names, "spans": [trained.span(slot) for slot in range(len(trained.names))]}
+    return {"title": title, "dials": dials, "images": trained.header.data.is_image} | latents
 
 
 def create_app(trained: Trained) -> FastAPI:

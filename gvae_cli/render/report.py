@@ -4,14 +4,19 @@ import base64
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
-from gvae_cli.core import Results
+from gvae_cli.core import Dial, Results
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic
+from gvae_cli.model.counterfactual import Start, counterfactual
 from gvae_cli.model.trained import Trained
-from gvae_cli.render import findings, pictures, plots, traversal
+from gvae_cli.render import audit_text, findings, pictures, plots, traversal
+
+KINDS = {"random": "At random", "worst_miss": "The worst misses", "most_changed": "The furthest from the original"}
+TILE = 112
 
 
 def data_url(image: Image.Image) -> str:
@@ -19,32 +24,51 @@ def data_url(image: Image.Image) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
+def cases(trained: Trained, data: Dataset, dial: Dial, examples: list[Results]) -> list[Results]:
+    """Each example that the audit picked, with the real image, its reconstruction and its edit."""
+    start = Start.of(trained, real := data.examples(np.array([each["row"] for each in examples])))
+    edited = counterfactual(trained, start, {dial.name: [each["to"] for each in examples]})
+    return [
+        {
+            key: each[key] if dial.classes else dial.describe(dial.latents(each[key])[0])
+            for key in ("from", "to", "read")
+        }
+        | {"id": each["id"], "images": [data_url(pictures.tile(x, trained.header.preprocess, TILE)) for x in images]}
+        for each, *images in zip(examples, real, counterfactual(trained, start, {}), edited, strict=True)
+    ]
+
+
 def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -> None:
-    start = traversal.real_starting_points(trained, data)
+    start, audit = traversal.real_starting_points(trained, data), result.get("audit", {})
+    verdicts = {each.dial: each for each in audit_text.verdicts(audit)}
 
     def sweeps(slots: list[int]) -> str:
-        return data_url(pictures.draw(traversal.traversal(trained, start, slots), trained.header.preprocess))
+        panels = [traversal.after_originals(panel, start) for panel in traversal.traversal(trained, start, slots)]
+        return data_url(pictures.draw(panels, trained.header.preprocess))
 
-    audits, verdicts, dials = result.get("audit", {}).get("dials", {}), findings.verdicts(result), []
-    for dial in trained.dials:
-        if dial.kind != "embedding":
-            curves = audits.get(dial.name, {}).get("curves")
-            plot = curves and data_url(plots.response_curves(dial.name, curves, bool(dial.classes)))
-            dials.append(
-                {
-                    "name": dial.name,
-                    "verdict": verdicts.get(dial.name),
-                    "sweeps": sweeps(list(dial.slots)),
-                    "curves": plot,
-                }
-            )
-    shown = {slot for dial in trained.dials if dial.kind != "embedding" for slot in dial.slots}
+    def section(dial: Dial) -> Results:
+        found = audit.get("dials", {}).get(dial.name, {})
+        curves, examples = found.get("curves"), found.get("examples", {})
+        return {
+            "name": dial.name,
+            "verdict": verdicts.get(dial.name),
+            "tables": audit_text.dial_tables(dial.name, audit) if found else (),
+            "cases": {KINDS[kind]: cases(trained, data, dial, each) for kind, each in examples.items()},
+            "sweeps": sweeps(list(dial.slots)),
+            "folded": len(dial.slots) > 3,
+            "curves": curves and data_url(plots.response_curves(dial.name, curves, bool(dial.classes))),
+        }
+
+    dials = [dial for dial in trained.dials if dial.kind != "embedding"]
+    shown = {slot for dial in dials for slot in dial.slots}
     rest = [slot for slot in range(len(trained.names)) if slot not in shown][: traversal.MOST_SLOTS]
     page = Environment(loader=PackageLoader("gvae_cli.render", "."), autoescape=True).get_template("report.html")
     text = page.render(
         header=trained.header,
         data=data.name,
-        dials=dials,
+        basis=verdicts and audit_text.basis(audit),
+        dials=[section(dial) for dial in dials],
+        shared=list(audit_text.shared_tables(audit)),
         tables=findings.tables(result),
         heat_map="information" in result and data_url(plots.heat_map(result["information"])),
         rest=rest and sweeps(rest),

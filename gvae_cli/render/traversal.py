@@ -41,9 +41,9 @@ def real_starting_points(trained: Trained, data: Dataset) -> Start:
     return Start.of(trained, data.examples(data.pick(data.held_out if len(data.splits[data.held_out]) else "train", 4)))
 
 
-def sweep(trained: Trained, start: Start, slot: int, steps: int, span: float) -> Panel:
-    """A row for each starting point, in which one latent runs from −span to +span."""
-    values = torch.linspace(-span, span, steps)
+def sweep(trained: Trained, start: Start, slot: int, steps: int, span: float | None = None) -> Panel:
+    """A row for each starting point, in which one latent runs over its range in the data, or from −span to +span."""
+    values = torch.linspace(*(trained.span(slot) if span is None else (-span, span)), steps)
     repeated = start[torch.arange(len(start)).repeat_interleave(steps)]
     dial = trained.dial_at(slot)
     captions = [dial.describe(value) if dial else f"{value:+z.1f}" for value in values.tolist()]
@@ -51,8 +51,17 @@ def sweep(trained: Trained, start: Start, slot: int, steps: int, span: float) ->
     return Panel(f"z{slot + 1} {trained.names[slot]}".strip(), images, captions)
 
 
-def traversal(trained: Trained, start: Start, slots: Sequence[int], steps: int = 9, span: float = 2.5) -> list[Panel]:
+def traversal(
+    trained: Trained, start: Start, slots: Sequence[int], steps: int = 9, span: float | None = None
+) -> list[Panel]:
     return [sweep(trained, start, slot, steps, span) for slot in slots]
+
+
+def after_originals(panel: Panel, start: Start) -> Panel:
+    """A sweep, with the image that each row started from."""
+    assert start.x is not None
+    rows = [torch.cat([original[None], row]) for original, row in zip(start.x, panel.images, strict=True)]
+    return Panel(panel.title, rows, ["real", *panel.captions])
 
 
 def each_class(trained: Trained, start: Start, dial: Dial) -> Panel:

@@ -75,7 +75,8 @@ class Attributes(Picture):
         if dial := next((dial for dial in trained.dials if dial.name == attribute.name), None):
             if dial.kind == "choice" and len(dial.slots) > 1:
                 return traversal.each_class(trained, start, dial)
-            return traversal.sweep(trained, start, dial.slots[0], self.steps, self.span)
+            span = None if dial.kind == "linear" else self.span
+            return traversal.sweep(trained, start, dial.slots[0], self.steps, span)
         rows, labels = data.pick("train", 5000), data.columns[attribute.name].values
         rows = rows[~np.isnan(labels[rows])]
         slot = int(squared_correlations(trained.encode(data.chunks(rows)).mean.numpy(), labels[rows, None]).argmax())

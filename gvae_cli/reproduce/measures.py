@@ -13,12 +13,16 @@ from torch import Tensor
 
 from gvae_cli.api.fewshot import Task
 from gvae_cli.core import Config, Results, UserError, Words
+from gvae_cli.core.errors import choose
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.evaluation import fid
 from gvae_cli.evaluation.disentanglement import squared_correlations
+from gvae_cli.evaluation.edits import Edits
 from gvae_cli.evaluation.features import INCEPTION, Features
 from gvae_cli.evaluation.fewshot import Pixels
+from gvae_cli.evaluation.heldout import dial_scores
 from gvae_cli.evaluation.suite import Suite
+from gvae_cli.model.counterfactual import counterfactual
 from gvae_cli.model.devices import seed_all
 from gvae_cli.model.trained import Trained
 from gvae_cli.reproduce.baselines.acgan import AcGan
@@ -140,9 +144,45 @@ class FewShot(Measure):
         return metrics
 
 
+class Counterfactuals(Measure):
+    """Each image is set to another's values, in the dials `together`, and then in each dial alone.
+
+    For a continuous NAME: `r2_NAME`; the mean misses `real_NAME`, `together_NAME` and `alone_NAME`; and
+    `NAME_moves_OTHER`. For classes, in %: `real_NAME` and `alone_NAME`.
+    """
+
+    together: Words = ()
+
+    def prepare(self, data: Dataset, device: torch.device) -> Results:
+        for name in self.together:
+            if data.columns[choose("attribute", name, data.columns)].classes:
+                raise UserError(f"measure.together takes continuous attributes, and '{name}' has classes.")
+        return super().prepare(data, device)
+
+    def __call__(self, subject: Subject, data: Dataset, device: torch.device) -> dict[str, float]:
+        edits = Edits(trained := expect(subject, Trained), data)
+        scores, metrics = dial_scores(trained, data, data.held_out), dict[str, float]()
+        made = {dial.name: edits.edit(dial) for dial in trained.settable_dials if dial.name in edits.labels}
+        for name, edit in made.items():
+            if edit.dial.classes:
+                metrics[f"real_{name}"] = 100 * np.mean(edits.on_real[name] == edit.own)
+                metrics[f"alone_{name}"] = 100 * edits.success(edit)["flipped"]
+                continue
+            metrics |= {f"r2_{name}": scores[name]["r2"], f"alone_{name}": edits.success(edit)["miss"]}
+            metrics[f"real_{name}"] = np.abs(edits.on_real[name] - edit.own).mean()
+            for other, each in edits.attributes.items():
+                if other != name and not each.classes:
+                    metrics[f"{name}_moves_{other}"] = each.std * edits.changes(other, edit.read).mean()
+        if wanted := {name: made[name].wanted for name in self.together if name in made}:
+            read = edits.classifier(counterfactual(trained, edits.start, wanted))
+            metrics |= {f"together_{name}": np.abs(read[name] - each).mean() for name, each in wanted.items()}
+        return {name: float(value) for name, value in metrics.items()}
+
+
 MEASURES: dict[str, type[Measure]] = {
     "disentanglement": Disentanglement,
     "probes": Probes,
     "fid": Fid,
     "fewshot": FewShot,
+    "counterfactuals": Counterfactuals,
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import mean, stdev
 
 from gvae_cli.core import Results
+from gvae_cli.core.results import ResultTable
 from gvae_cli.data.files import atomic
-from gvae_cli.render.findings import ResultTable
 from gvae_cli.reproduce.experiment import Experiment, ResultColumn
 from gvae_cli.reproduce.study import Study
 

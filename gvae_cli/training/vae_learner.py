@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from gvae_cli.config.plan import Plan
-from gvae_cli.core import Batch, Frozen, Posterior, Step, Terms, add_terms
+from gvae_cli.core import Batch, Dial, Frozen, Posterior, Step, Terms, add_terms
 from gvae_cli.model.devices import pick_precision
 from gvae_cli.model.guided_vae import GuidedVae
 from gvae_cli.storage import checkpoint
@@ -20,6 +20,7 @@ from gvae_cli.training.muon import Muon, hidden_matrices
 from gvae_cli.training.parallel import World
 
 STARTING_IMAGES, FINISHING_IMAGES = 500, 40_000
+RANGE_IMAGES, RANGE_TAIL = 1000, 0.002
 
 
 class VaeLearner(Learner):
@@ -41,6 +42,8 @@ class VaeLearner(Learner):
         model.autocast = pick_precision(self.config.precision, device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=model.autocast == torch.float16)
         self.progress = torch.zeros((), device=device)
+        self.ends: Tensor | None = None
+        """Each latent's range over the training images, [2, D], once training is over."""
 
         self.adversaries = model.adversaries()
         self.rivals = [[p for p in each.parameters() if p.requires_grad] for each in self.adversaries]
@@ -115,16 +118,29 @@ class VaeLearner(Learner):
         data = self.plan.data
 
         @torch.no_grad()
-        def encode() -> Posterior:
-            chunks = data.chunks(data.pick("train", min(FINISHING_IMAGES, 2**27 // self.plan.spec.values)))
+        def encode(most: int = FINISHING_IMAGES) -> Posterior:
+            chunks = data.chunks(data.pick("train", min(most, 2**27 // self.plan.spec.values)))
             parts = [self.network.backbone.encode(x[:, None].to(self.device)) for x in chunks]
             return Posterior(torch.cat([each.mean for each in parts]), torch.cat([each.logvar for each in parts]))
 
         for guide in self.network.guides:
             guide.finish(encode, steps)
+        if any(len(dial.slots) == 1 and dial.span is None for dial in self.network.dials()):
+            self.ends = encode(RANGE_IMAGES).mean.cpu().quantile(torch.tensor([RANGE_TAIL, 1 - RANGE_TAIL]), dim=0)
+
+    def dials(self) -> list[Dial]:
+        """A slot whose guide knows no range gets that of the training images, and at least its own two levels."""
+
+        def with_span(dial: Dial) -> Dial:
+            if self.ends is None or dial.span or len(dial.slots) > 1:
+                return dial
+            low, high = self.ends[:, dial.slots[0]].tolist()
+            return dial.model_copy(update={"span": (min(low, dial.off), max(high, dial.on))})
+
+        return [with_span(dial) for dial in self.network.dials()]
 
     def write(self, run: Run, position: Position, tensors: Tensors) -> None:
-        plan, dials = self.plan, self.network.dials()
+        plan, dials = self.plan, self.dials()
         header = Header(
             **{key: getattr(position, key) for key in Position.model_fields},
             kind="resume",

@@ -1,8 +1,8 @@
 """The supervised guide's settings."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from gvae_cli.core import Config, Words
 
@@ -10,6 +10,12 @@ from gvae_cli.core import Config, Words
 class SupervisedConfig(Config):
     weight: NonNegativeFloat = 10.0
     """The weight of excitation. Under `fast` it grows with the channels, and with examples above 1,024 values."""
+    teach: bool = True
+    """Whether the decoder is shown the true labels in training. Off with the `mlp` head, or without `saturate`."""
+    film: bool = True
+    """With `teach`: whether the attributes scale and shift every layer of the decoder, if the backbone allows it."""
+    read_back: NonNegativeFloat = 0.4
+    """With `teach`: the weight of reading the labels back from edited images, as a share of `weight`."""
     head: Literal["linear", "mlp"] = "linear"
     """The classifier on a guided latent."""
     gain: PositiveFloat = 3.0
@@ -27,13 +33,23 @@ class SupervisedConfig(Config):
     sharpness: PositiveFloat = 8.0
     """The episodic logit for each unit of mean squared distance."""
     inhibition: Words = ("erasure",)
-    """`none`; or `erasure`, an adversary (`reversed` or `confusion`), or both. Categories add `confusion`."""
+    """`none`; or `erasure`, an adversary (`reversed` or `confusion`), or both."""
+    inhibited: Literal["unguided", "rest"] = "unguided"
+    """The latents that an adversary attacks. The paper's `rest` takes in the other attributes' own."""
     inhibition_weight: NonNegativeFloat = 10.0
     """The weight of the adversarial form."""
     adversary_width: PositiveInt = 128
     """Units in each of the adversary's layers."""
-    restraint: NonNegativeFloat = 0.3
-    """Erasure's price on moving the other latents when a dial is turned. 1.5 if any attribute is categorical."""
+    restraint: NonNegativeFloat = 0.1
+    """Erasure's price on moving the exported latents with an attribute. Higher leaks more. Edits ignore it."""
+
+    @model_validator(mode="after")
+    def teachable(self) -> Self:
+        if self.teach and (self.head == "mlp" or not self.saturate):
+            if "teach" in self.model_fields_set:
+                raise ValueError("teach needs head=linear and saturate=true")
+            self.__dict__["teach"] = False
+        return self
 
     @field_validator("inhibition")
     @classmethod

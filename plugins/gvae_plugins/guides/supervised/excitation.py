@@ -1,5 +1,6 @@
 """Excitation (Eq. 6) of an attribute with a slot for each class, or one slot for a value."""
 
+from abc import ABC, abstractmethod
 from itertools import pairwise
 
 import torch
@@ -32,21 +33,63 @@ class RisingMlp(nn.Module):
         return h.view_as(z)
 
 
-class SlotExcitation(nn.Module):
-    """Ties slots to an attribute, and keeps track of the levels that its values take there."""
-
-    moments: Tensor
+class Slots(nn.Module, ABC):
+    """The latents of one attribute."""
 
     def __init__(self, config: SupervisedConfig, target: Target, start: int) -> None:
         super().__init__()
         self.config, self.target = config, target
         self.slots = range(start, start + target.outputs)
+
+    @abstractmethod
+    def losses(self, step: Step) -> Terms: ...
+
+    @abstractmethod
+    def shown(self, z: Tensor, batch: Batch | None) -> Tensor: ...
+
+    @abstractmethod
+    def dial(self) -> Dial: ...
+
+    def own(self, z: Tensor) -> Tensor:
+        return z[:, self.slots.start : self.slots.stop]
+
+    def with_own(self, z: Tensor, own: Tensor) -> Tensor:
+        return torch.cat([z[:, : self.slots.start], own, z[:, self.slots.stop :]], dim=1)
+
+    def indicator(self, label: Tensor) -> Tensor:
+        """[S] class indices → [S, classes]"""
+        return (label[:, None] == torch.arange(len(self.slots), device=label.device)).float()
+
+    def summary(self, own: Tensor) -> Tensor:
+        if len(self.slots) > 1:
+            return 2 * (self.config.gain * own).softmax(1)
+        return torch.cat([(own / 2).tanh(), (self.config.gain * own / 2).tanh()], dim=1)
+
+    def linear_dial(self, unit: float, offset: float) -> Dial:
+        name, span = self.target.attribute.name, self.target.attribute.span
+        span = span and ((span[0] - offset) / unit, (span[1] - offset) / unit)
+        return Dial(
+            name=name, kind="linear", slots=tuple(self.slots), attribute=True, unit=unit, offset=offset, span=span
+        )
+
+    def choice_dial(self, off: float, on: float) -> Dial:
+        name, classes = self.target.attribute.name, self.target.attribute.classes
+        return Dial(name=name, kind="choice", slots=tuple(self.slots), attribute=True, classes=classes, off=off, on=on)
+
+
+class SlotExcitation(Slots):
+    """The paper's: the slots take what scale they like, and the levels of the attribute's values are tracked."""
+
+    moments: Tensor
+
+    def __init__(self, config: SupervisedConfig, target: Target, start: int) -> None:
+        super().__init__(config, target, start)
         self.classifier = RisingMlp() if config.head == "mlp" and not target.continuous else None
         self.register_buffer("moments", torch.zeros(5))
 
     def losses(self, step: Step) -> Terms:
         """Eq. 6, negated."""
-        z = step.z[:, self.slots.start : self.slots.stop]
+        z = self.own(step.z)
         if self.classifier is not None:
             output = self.classifier(z)
         else:
@@ -58,35 +101,25 @@ class SlotExcitation(nn.Module):
             # Ours: classes sit at known levels, so that a sweep of one slot is sure to overtake the others.
             label, weight = self.target.read(step.batch)
             levels = LEVEL * (self.indicator(label) - 1 / len(self.slots))
-            loss = loss + weight @ (step.posterior.mean[:, self.slots.start : self.slots.stop] - levels).square().sum(1)
+            loss = loss + weight @ (self.own(step.posterior.mean) - levels).square().sum(1)
         return {"excitation": self.config.weight * loss}
-
-    def indicator(self, label: Tensor) -> Tensor:
-        """[S] class indices → [S, classes]"""
-        return (label[:, None] == torch.arange(len(self.slots), device=label.device)).float()
-
-    def summary(self, own: Tensor) -> Tensor:
-        if len(self.slots) > 1:
-            return 2 * (self.config.gain * own).softmax(1)
-        return torch.cat([(own / 2).tanh(), (self.config.gain * own / 2).tanh()], dim=1)
 
     def shown(self, z: Tensor, batch: Batch | None) -> Tensor:
         """Ours: the highest slot wins, so one slot alone can switch the class, and none can carry anything else."""
         if len(self.slots) == 1 or not self.config.saturate:
             return z
-        before, own, after = z.tensor_split([self.slots.start, self.slots.stop], dim=1)
-        shares = (self.config.gain * own).softmax(1)
+        shares = (self.config.gain * self.own(z)).softmax(1)
         if batch is not None and self.training:
             # Given the true class from the first step, the decoder never learns to seek it in other latents.
             label, weight = self.target.read(batch)
             shares = torch.where(weight[:, None] > 0, self.indicator(label), shares)
-        return torch.cat([before, 3 * (shares - 1 / len(self.slots)), after], dim=1)
+        return self.with_own(z, 3 * (shares - 1 / len(self.slots)))
 
     @torch.no_grad()
     def track(self, step: Step) -> None:
         """Keep running sums for the regression of a slot's mean on its label (0 or 1 for a class)."""
         label, weight = self.target.read(step.batch)
-        z = step.posterior.mean[:, self.slots.start : self.slots.stop]
+        z = self.own(step.posterior.mean)
         y = label[:, None].float() if len(self.slots) == 1 else self.indicator(label)
         sums = (torch.stack([torch.ones_like(y), y, z, y * y, y * z]).mean(2) * weight).sum(1)
         self.moments.lerp_(sums, 0.01)
@@ -99,8 +132,6 @@ class SlotExcitation(nn.Module):
             slope, y, z = 1.0, 0.0, 0.0
         intercept = z - slope * y
         attribute = self.target.attribute
-        dial = Dial(name=attribute.name, kind="choice", slots=tuple(self.slots), attribute=True)
         if self.target.continuous:
-            unit = attribute.std / slope
-            return dial.model_copy(update={"kind": "linear", "unit": unit, "offset": attribute.mean - unit * intercept})
-        return dial.model_copy(update={"classes": attribute.classes, "off": intercept, "on": intercept + slope})
+            return self.linear_dial(unit := attribute.std / slope, attribute.mean - unit * intercept)
+        return self.choice_dial(intercept, intercept + slope)

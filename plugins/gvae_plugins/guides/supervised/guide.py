@@ -24,9 +24,11 @@ from gvae_cli.core import (
 from gvae_plugins.guides.supervised.config import SupervisedConfig
 from gvae_plugins.guides.supervised.embedding import EmbeddingExcitation
 from gvae_plugins.guides.supervised.erasure import Eraser
-from gvae_plugins.guides.supervised.excitation import SlotExcitation
+from gvae_plugins.guides.supervised.excitation import SlotExcitation, Slots
 from gvae_plugins.guides.supervised.inhibition import Inhibitor
+from gvae_plugins.guides.supervised.read_back import read_back_loss
 from gvae_plugins.guides.supervised.target import Target
+from gvae_plugins.guides.supervised.teaching import TAUGHT, Taught
 
 MOST_CLASS_SLOTS = 32
 
@@ -49,22 +51,25 @@ class Supervised(Guide):
             raise UserError("A set shares only its class, so this backbone takes one attribute. Name one in --attrs.")
         if config.episodic and not sets:
             raise UserError("Episodic excitation needs a backbone that takes sets, such as neural-statistician.")
-        self.exciters: list[SlotExcitation | EmbeddingExcitation] = []
+        self.exciters: list[Slots | EmbeddingExcitation] = []
         self.inhibitors: list[Inhibitor] = []
-        start = layout.start
+        start, forms = layout.start, set(config.inhibition)
         for attribute in data.attributes:
             if is_embedded(attribute, data):
                 target = Target(attribute, data, config.balance and not sets, data.turns if sets else 1)
                 self.exciters.append(EmbeddingExcitation(config, target, start))
             else:
                 target = Target(attribute, data, config.balance)
-                self.exciters.append(SlotExcitation(config, target, start))
-            slots = self.exciters[-1].slots
-            start = slots.stop
-            if {"reversed", "confusion"} & set(config.inhibition) and len(slots) < layout.total:
-                self.inhibitors.append(
-                    Inhibitor(target, slots, layout.total, "reversed" in config.inhibition, config.adversary_width)
+                self.exciters.append(
+                    (TAUGHT[attribute.kind] if config.teach else SlotExcitation)(config, target, start)
                 )
+            slots = self.exciters[-1].slots
+            start, spared = slots.stop, slots if config.inhibited == "rest" else range(layout.free)
+            if forms & {"reversed", "confusion"} and len(spared) < layout.total:
+                self.inhibitors.append(
+                    Inhibitor(target, spared, layout.total, "reversed" in forms, config.adversary_width)
+                )
+        self.taught = [exciter for exciter in self.exciters if isinstance(exciter, Taught)]
         self.heads = nn.ModuleList([*self.exciters, *self.inhibitors])
         self.eraser = None
         if "erasure" in config.inhibition and layout.free < layout.total:
@@ -80,6 +85,7 @@ class Supervised(Guide):
                 "balance": False,
                 "saturate": False,
                 "inhibition": "reversed",
+                "inhibited": "rest",
                 "inhibition_weight": 200,
                 "adversary_width": 32,
             }
@@ -90,11 +96,7 @@ class Supervised(Guide):
             return {"embedding_dim": 64, "weight": 0, "episodic": 500, "inhibition": "none"}
         # Excitation must hold its own against reconstruction, which grows with the image and more so with its channels.
         channels = math.prod(data.shape[:-2])
-        settings: Settings = {"weight": round(10 * max(1, data.values / 1024) * channels)}
-        if any(attribute.kind == "categorical" for attribute in data.attributes):
-            # Classes otherwise settle in separate regions of the other latents, too far apart to erase gently.
-            settings |= {"inhibition": "confusion,erasure", "restraint": 1.5}
-        return settings
+        return {"weight": round(10 * max(1, data.values / 1024) * channels)}
 
     @classmethod
     def claim(cls, config: SupervisedConfig, data: DataSpec) -> int:
@@ -108,12 +110,16 @@ class Supervised(Guide):
             for attribute in data.attributes
         )
 
+    @property
+    def modulates(self) -> bool:
+        return self.config.film and bool(self.taught)
+
     def dials(self) -> list[Dial]:
         return [exciter.dial() for exciter in self.exciters]
 
     def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
         for exciter in self.exciters:
-            if isinstance(exciter, SlotExcitation):
+            if isinstance(exciter, Slots):
                 z = exciter.shown(z, batch)
         return z
 
@@ -142,11 +148,23 @@ class Supervised(Guide):
             return z
         return self.layout.with_unguided(z, self.eraser.inverse(self.layout.unguided(z), self.condition(z)))
 
+    def edited(self, before: Tensor, after: Tensor) -> Tensor:
+        """A taught decoder is given the model's own latents as they were.
+
+        Erased latents are independent of the attributes, so to hold those would drag along all that goes with one.
+        """
+        if not self.taught:
+            return self.imported(after)
+        held = self.imported(self.layout.with_unguided(before, self.layout.unguided(after)))
+        return self.layout.with_unguided(after, self.layout.unguided(held))
+
     def losses(self, step: Step) -> Terms:
-        """The sum over attributes in Eq. 8, negated."""
+        """The sum over attributes in Eq. 8, negated, and our read-back."""
         terms: Terms = {}
         for exciter in self.exciters:
             add_terms(terms, exciter.losses(step))
+        if self.taught and self.config.read_back:
+            terms["read_back"] = read_back_loss(step, self.taught, self.config.read_back * self.config.weight)
         for inhibitor in self.inhibitors if self.training else ():
             add_terms(terms, {"inhibition": self.config.inhibition_weight * inhibitor.penalty(step)})
         return terms

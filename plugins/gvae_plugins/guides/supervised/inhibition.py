@@ -17,15 +17,15 @@ def classifier(inputs: int, outputs: int, hidden: int) -> nn.Sequential:
 
 
 class Inhibitor(Adversary):
-    """C_t, which tries to read an attribute from the remaining latents z_t^rst."""
+    """C_t, which tries to read an attribute from the remaining latents z_t^rst: the first `total`, less `spared`."""
 
-    def __init__(self, target: Target, slots: range, latent_dim: int, reverse: bool, hidden: int) -> None:
+    def __init__(self, target: Target, spared: range, total: int, reverse: bool, hidden: int) -> None:
         super().__init__()
-        self.target, self.slots, self.latent_dim, self.reverse = target, slots, latent_dim, reverse
-        self.network = classifier(latent_dim - len(slots), target.outputs, hidden)
+        self.target, self.spared, self.total, self.reverse = target, spared, total, reverse
+        self.network = classifier(total - len(spared), target.outputs, hidden)
 
     def predict(self, z: Tensor) -> Tensor:
-        return self.network(torch.cat([z[:, : self.slots.start], z[:, self.slots.stop : self.latent_dim]], dim=1))
+        return self.network(torch.cat([z[:, : self.spared.start], z[:, self.spared.stop : self.total]], dim=1))
 
     def forward(self, step: Step) -> Terms:
         """Eq. 7, negated: the adversary's own loss."""

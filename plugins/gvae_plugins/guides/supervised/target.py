@@ -47,12 +47,16 @@ class Target(nn.Module):
         """[S, outputs] → [S, classes]; a binary attribute's one output is the logit of its second class."""
         return F.pad(output, (1, 0)) if self.binary else output
 
-    def loss(self, output: Tensor, batch: Batch) -> Tensor:
-        """−E log p(y | ·), the sum in Eq. 6 and 7, negated. `output` is [S, outputs]."""
-        label, weight = self.read(batch)
+    def surprise(self, output: Tensor, label: Tensor) -> Tensor:
+        """−log p(y | ·) of each set, [S]. `output` is [S, outputs]."""
         if self.continuous:
-            return weight @ (output[:, 0] - label).square()
-        return weight @ F.cross_entropy(self.logits(output), label, reduction="none")
+            return (output[:, 0] - label).square()
+        return F.cross_entropy(self.logits(output), label, reduction="none")
+
+    def loss(self, output: Tensor, batch: Batch) -> Tensor:
+        """−E log p(y | ·), the sum in Eq. 6 and 7, negated."""
+        label, weight = self.read(batch)
+        return weight @ self.surprise(output, label)
 
     def confusion(self, output: Tensor) -> Tensor:
         """How far a prediction is from knowing nothing: zero when it is the prior for every set."""

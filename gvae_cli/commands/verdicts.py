@@ -1,0 +1,14 @@
+"""The verdicts that end `train` and `eval`."""
+
+from typing import Any
+
+from gvae_cli.commands.console import say, say_table
+
+
+def say_verdicts(audit: dict[str, Any]) -> None:
+    from gvae_cli.render.audit_text import basis, verdicts
+
+    if found := verdicts(audit):
+        rows = [(each.dial, each.grade, each.explained) for each in found]
+        say_table("Verdicts", ("", "", ""), rows)
+        say(basis(audit))

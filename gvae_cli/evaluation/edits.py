@@ -1,0 +1,182 @@
+"""Sets a dial on held-out images, and measures each result against the image that it came from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from gvae_cli.core import Attribute, Dial, Results
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.evaluation import bootstrap
+from gvae_cli.evaluation.bootstrap import Bootstrap
+from gvae_cli.evaluation.classifier import AttributeClassifier, audited_attributes
+from gvae_cli.evaluation.heldout import mean_image_error
+from gvae_cli.evaluation.poses import TURN, turned_and_warped
+from gvae_cli.model.counterfactual import Start, counterfactual
+from gvae_cli.model.trained import Trained
+
+IMAGES, REALISM_IMAGES, FEWEST_FOR_REALISM = 2000, 1000, 20
+TYPICAL, WORST = 6, 3
+"""How many examples are picked of each kind."""
+Readings = dict[str, np.ndarray]
+
+
+def squared_errors(images: Tensor, others: Tensor) -> np.ndarray:
+    return (images - others).square().flatten(1).mean(1).double().numpy()
+
+
+def as_values(dial: Dial, labels: np.ndarray) -> list[str] | list[float]:
+    return [dial.classes[int(index)] for index in labels] if dial.classes else labels.tolist()
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Every image, with one dial set. Labels are class indices or values, [N]."""
+
+    dial: Dial
+    own: np.ndarray
+    wanted: np.ndarray
+    images: Tensor
+    read: Readings
+
+
+class Edits:
+    """The attribute classifier is trained only when a measure first needs it."""
+
+    def __init__(self, trained: Trained, data: Dataset) -> None:
+        self.trained, self.data = trained, data
+        self.attributes: dict[str, Attribute] = {each.name: each for each in audited_attributes(trained, data)}
+        labels = {name: found for name, each in self.attributes.items() if (found := data.labels(each)) is not None}
+        rows = data.pick(data.held_out, len(data.store))
+        missing = sum((np.isnan(each[rows]) for each in labels.values()), np.zeros(len(rows)))
+        self.rows = rows[np.argsort(missing, kind="stable")][: min(IMAGES, 2**25 // trained.header.data.values)]
+        self.labels = {name: each[self.rows] for name, each in labels.items()}
+        self.real = data.examples(self.rows)
+        self.start = Start.of(trained, self.real)
+        self.rebuilt = counterfactual(trained, self.start, {})
+        self.bootstrap = Bootstrap(data, self.rows)
+
+    @cached_property
+    def classifier(self) -> AttributeClassifier:
+        return AttributeClassifier(self.data, list(self.attributes.values()), self.trained.device)
+
+    @cached_property
+    def on_real(self) -> Readings:
+        return self.classifier(self.real)
+
+    @cached_property
+    def on_rebuilt(self) -> Readings:
+        return self.classifier(self.rebuilt)
+
+    def classifier_scores(self) -> Results:
+        """How far to trust the classifier, on real images and on the model's reconstructions of them."""
+        scores = {}
+        for name, labels in self.labels.items():
+            if (known := ~np.isnan(labels)).any():
+                draws, continuous = Bootstrap(self.data, self.rows[known]), not self.attributes[name].classes
+                scores[name] = {"method": self.classifier.method(name)} | {
+                    key: draws.agreement(read[name][known], labels[known], continuous)
+                    for key, read in (("real", self.on_real), ("reconstructed", self.on_rebuilt))
+                }
+        return scores
+
+    def psnr(self, name: str, images: Tensor) -> Results:
+        return self.bootstrap.estimate(name, bootstrap.mean(-10 * np.log10(squared_errors(images, self.real) + 1e-10)))
+
+    def reconstruction(self) -> Results:
+        """What an image loses before any dial is touched."""
+        error, baseline = (
+            squared_errors(self.rebuilt, self.real).mean(),
+            mean_image_error(self.data, self.data.held_out),
+        )
+        return self.psnr("psnr", self.rebuilt) | {"unexplained": float(error / max(baseline, 1e-10))}
+
+    def edit(self, dial: Dial) -> Edit:
+        """Set each image to another class than its own, or to another image's value, of one image for all dials."""
+        random, labels = np.random.default_rng(0), self.labels[dial.name]
+        own = np.where(np.isnan(labels), self.on_real[dial.name], labels)
+        count = len(dial.classes)
+        wanted = (own + random.integers(1, count, len(own))) % count if count else random.permutation(own)
+        images = counterfactual(self.trained, self.start, {dial.name: as_values(dial, wanted)})
+        return Edit(dial, own, wanted, images, self.classifier(images))
+
+    def success(self, edit: Edit) -> Results:
+        """Each class that is asked for counts equally, so an easy direction can't hide a hard one."""
+        dial, wanted, read = edit.dial, edit.wanted, edit.read[edit.dial.name]
+        if dial.classes:
+            each = {dial.classes[int(i)]: float(np.mean(read[wanted == i] == i)) for i in np.unique(wanted)}
+            return self.bootstrap.share("flipped", read == wanted, wanted) | {"flipped_to": each}
+        miss, gap = np.abs(read - wanted), np.abs(self.on_real[dial.name] - wanted)
+        found = self.bootstrap.estimate("closed", bootstrap.reduction(miss, gap))
+        return found | self.bootstrap.estimate("miss", bootstrap.mean(miss)) | {"median_miss": float(np.median(miss))}
+
+    def changes(self, name: str, read: Readings) -> np.ndarray:
+        """For each image, whether its class differs from the original's, or by how many standard deviations."""
+        attribute, before = self.attributes[name], self.on_real[name]
+        return read[name] != before if attribute.classes else np.abs(read[name] - before) / attribute.std
+
+    def side_effects(self, dial: Dial, read: Readings) -> Results:
+        """For each other attribute, beside what plain reconstruction does to it."""
+        found = {}
+        for name, attribute in self.attributes.items():
+            if name != dial.name:
+                each = self.changes(name, read)
+                found[name] = (
+                    self.bootstrap.share("changed", each)
+                    if attribute.classes
+                    else self.bootstrap.estimate("moved", bootstrap.mean(each))
+                ) | {"reconstructed": float(self.changes(name, self.on_rebuilt).mean())}
+        return found
+
+    def closeness(self, edit: Edit) -> Results:
+        """PSNR to the original: of the edit, of setting its own value, and of setting that on the edited image."""
+        own = {edit.dial.name: as_values(edit.dial, edit.own)}
+        back = counterfactual(self.trained, Start.of(self.trained, edit.images), own)
+        same = counterfactual(self.trained, self.start, own)
+        return self.psnr("edited", edit.images) | self.psnr("no_change", same) | self.psnr("there_and_back", back)
+
+    def realism(self, edit: Edit) -> Results:
+        """KID from training images that have the same mix of classes, in the attribute classifier's features."""
+        labels = self.data.labels(self.attributes[edit.dial.name])
+        if not self.classifier.learned or labels is None:
+            return {}
+        train, found = self.data.pick("train", len(self.data.store)), {}
+        for name, images, shown in (("edited", edit.images, edit.wanted), ("reconstructed", self.rebuilt, edit.own)):
+            shown, held = (shown, labels[train]) if edit.dial.classes else (0 * shown, np.zeros(len(train)))
+            pairs = [
+                pair
+                for value in np.unique(shown)
+                for pair in zip(np.flatnonzero(shown[:REALISM_IMAGES] == value), train[held == value], strict=False)
+            ]
+            if len(pairs) >= FEWEST_FOR_REALISM:
+                ours, theirs = np.array(pairs).T
+                found[name] = self.classifier.kid(self.data.examples(theirs), images[ours])
+        return found
+
+    def examples(self, edit: Edit) -> Results:
+        """Some taken at random, those that miss by most, and those that end furthest from the original."""
+        dial, read = edit.dial, edit.read[edit.dial.name]
+        miss = np.abs(read - edit.wanted)
+        if dial.classes:
+            miss = 1 - self.classifier.beliefs(edit.images)[dial.name][np.arange(len(read)), edit.wanted.astype(int)]
+        picked = {
+            "random": np.arange(len(read))[:TYPICAL],
+            "worst_miss": np.argsort(-miss, kind="stable")[:WORST],
+            "most_changed": np.argsort(-squared_errors(edit.images, self.real))[:WORST],
+        }
+        columns = {"row": self.rows.tolist(), "id": self.data.ids_of(self.rows)}
+        columns |= {
+            key: as_values(dial, each) for key, each in (("from", edit.own), ("to", edit.wanted), ("read", read))
+        }
+        return {
+            kind: [{key: values[i] for key, values in columns.items()} for i in indices]
+            for kind, indices in picked.items()
+        }
+
+    def pose(self, dial: Dial, side_effects: bool) -> Results:
+        """How much of the squared distance to a real warp the turn removes: 1 is all, and 0 none."""
+        turned, warped = turned_and_warped(self.trained, self.start, self.rebuilt, dial)
+        closer = bootstrap.reduction(squared_errors(turned, warped), squared_errors(self.rebuilt, warped))
+        found = {"turn": dial.describe(TURN)} | self.bootstrap.estimate("like_a_warp", closer)
+        return found | ({"side_effects": self.side_effects(dial, self.classifier(turned))} if side_effects else {})

@@ -1,0 +1,180 @@
+"""Turns a dial's measurements into a verdict: works, weak or failed, with the reasons and what to try."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from gvae_cli.core import Results
+from gvae_cli.core.results import with_interval
+
+
+@dataclass(frozen=True)
+class Bar:
+    """Below `least` a dial has failed. It works from `good` on, if its interval stays above `least`."""
+
+    least: float
+    good: float
+
+
+READING = Bar(0.2, 0.6)
+"""R², or balanced accuracy as a share of the way from chance to perfect."""
+BARS = {"flipped": Bar(0.5, 0.85), "closed": Bar(0.25, 0.65), "like_a_warp": Bar(0.3, 0.7)}
+MOST_CHANGED, MOST_MOVED = 0.15, 0.35
+"""Side effects: a share of the images, and standard deviations."""
+MOST_UNEXPLAINED = 0.5
+"""The reconstructions' squared error, as a share of the mean image's."""
+CORRELATED = 0.3
+MORE_HELD_OUT = "Add labelled images or subjects, or hold more out with --opt data.test_share."
+LONGER = "Train for longer, with --steps or --minutes."
+
+
+@dataclass(frozen=True)
+class Fault:
+    grade: Literal["weak", "failed"]
+    reason: str
+    advice: str
+
+
+def skill(scores: Results) -> tuple[float, float | None] | None:
+    """A reading on a scale from chance, 0, to perfect, 1; and the low end of its interval."""
+    if (key := "r2" if "r2" in scores else "balanced_accuracy") not in scores:
+        return None
+    chance, interval = scores.get("chance", 0), scores.get(f"{key}_interval")
+    return (scores[key] - chance) / (1 - chance), interval and (interval[0] - chance) / (1 - chance)
+
+
+def reads(scores: Results) -> str:
+    if "r2" in scores:
+        return f"R² {with_interval(scores, 'r2', 'z.2f')}"
+    return (
+        f"balanced accuracy {with_interval(scores, 'balanced_accuracy', '.0%')}, where chance is {scores['chance']:.0%}"
+    )
+
+
+def readable(name: str, classifier: Results) -> bool:
+    """Whether the attribute classifier is good enough to be believed about an attribute."""
+    found = skill(classifier.get(name, {}).get("real", {}))
+    return found is not None and found[0] >= READING.good
+
+
+def reading_faults(name: str, scores: Results, classifier: Results) -> Iterator[Fault]:
+    if (found := skill(scores)) is None:
+        yield Fault("weak", "The held-out images have only one value of it, so it can't be checked.", MORE_HELD_OUT)
+        return
+    value, low = found
+    advice = (
+        f"The attribute classifier can read it, so the model should too. {LONGER}"
+        if readable(name, classifier)
+        else "Check that the labels belong to these images, and can be seen at the model's image size. "
+        "If so, add labelled images or train for longer."
+    )
+    if value < READING.least or (value < READING.good and low is not None and low <= 0):
+        better = "hardly better than" if low is not None and low > 0 else "not measurably better than"
+        yield Fault("failed", f"It reads held-out images {better} a guess: {reads(scores)}.", advice)
+    elif value < READING.good:
+        yield Fault("weak", f"It often misreads held-out images: {reads(scores)}.", advice)
+    elif low is None or low < READING.least:
+        yield Fault("weak", f"Too few are held out to be sure of its reading: {reads(scores)}.", MORE_HELD_OUT)
+
+
+def effect(dial: Results) -> tuple[str, str] | None:
+    """The measure of what turning the dial does, and a sentence that gives it."""
+    if "flipped" in dial:
+        return (
+            "flipped",
+            f"Set to another class, it gives that class in {with_interval(dial, 'flipped', '.0%')} of images",
+        )
+    if "closed" in dial:
+        return "closed", f"Set to another value, it closes {with_interval(dial, 'closed', 'z.0%')} of the gap"
+    if "like_a_warp" in dial:
+        if dial["like_a_warp"] <= 0:
+            return "like_a_warp", f"Turning it by {dial['turn']} brings the image no closer to one really warped so"
+        removed = with_interval(dial, "like_a_warp", "z.0%")
+        return "like_a_warp", (
+            f"Turning it by {dial['turn']} removes {removed} of the squared distance to an image really warped so"
+        )
+    return None
+
+
+def effect_faults(dial: Results) -> Iterator[Fault]:
+    if (found := effect(dial)) is None:
+        yield Fault("weak", "The held-out images are too few or too alike to measure its edits.", MORE_HELD_OUT)
+        return
+    key, sentence = found
+    bar, interval = BARS[key], dial.get(f"{key}_interval")
+    advice = (
+        "Train for longer, or leave this pose out of --deform if the images don't show it."
+        if key == "like_a_warp"
+        else "Train for longer; or lower --latent-dim, so that the other latents have less room for it."
+    )
+    each = dial.get("flipped_to", {})
+    hardest = min(each, key=each.get, default=None)
+    if dial[key] < bar.good:
+        yield Fault("failed" if dial[key] < bar.least else "weak", f"{sentence}.", advice)
+    elif hardest is not None and each[hardest] < bar.least:
+        yield Fault("weak", f"Only {each[hardest]:.0%} of edits to {hardest} succeed.", f"Add images of {hardest}.")
+    elif interval is None or interval[0] < bar.least:
+        yield Fault("weak", f"{sentence}, but too few are held out to be sure.", MORE_HELD_OUT)
+
+
+def side_effect_faults(name: str, effects: Results, audit: Results, dials: list[str]) -> Iterator[Fault]:
+    """The two worst. An attribute that the classifier can't read changes at random, and is passed over."""
+
+    def excess(other: str) -> float:
+        found = effects[other]
+        return found["changed"] / MOST_CHANGED if "changed" in found else found["moved"] / MOST_MOVED
+
+    over = [other for other in effects if excess(other) > 1 and readable(other, audit["judge"])]
+    for other in sorted(over, key=excess, reverse=True)[:2]:
+        found = effects[other]
+        reason = (
+            f"Its edits change {other} in {with_interval(found, 'changed', '.0%')} of images"
+            if "changed" in found
+            else f"Its edits move {other} by {with_interval(found, 'moved', '.2f')} standard deviations"
+        )
+        pair = (each["value"] for each in audit["labels"]["correlations"] if set(each["attributes"]) == {name, other})
+        if found["reconstructed"] > 0.7 * found.get("changed", found.get("moved")):
+            yield Fault("weak", f"{reason}, much as plain reconstruction does.", "Raise --latent-dim, or train longer.")
+        elif other not in dials:
+            yield Fault("weak", f"{reason}.", f"Add {other} to --attrs, so that it is held still.")
+        elif abs(value := next(pair, 0)) >= CORRELATED:
+            advice = f"Add images in which {name} and {other} do not go together."
+            yield Fault("weak", f"{reason}; the two labels correlate at {value:.2f}.", advice)
+        else:
+            yield Fault("weak", f"{reason}.", LONGER)
+
+
+def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
+    if readable(name, audit["judge"]):
+        yield from effect_faults(dial)
+    else:
+        scores = audit["judge"].get(name, {}).get("real", {})
+        how = f" ({reads(scores)})" if skill(scores) else ""
+        reason = f"Its edits can't be confirmed, as the attribute classifier misreads real images{how}."
+        yield Fault("weak", reason, "Add labelled images, and judge the edits by eye in `gvae eval --report`.")
+    yield from side_effect_faults(name, dial["side_effects"], audit, list(audit["dials"]))
+    if (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
+        reason = f"Edits lose much of the image: reconstructions have {unexplained:.0%} of the mean image's error."
+        yield Fault("weak", reason, "Raise --latent-dim, or add images.")
+
+
+def unreadable(name: str, scores: Results) -> bool:
+    """Whether the dial has failed already, whatever its edits do."""
+    return any(fault.grade == "failed" for fault in reading_faults(name, scores, {}))
+
+
+def verdict(name: str, audit: Results) -> Results:
+    """`audit` needs the dial's edits, unless the dial is `unreadable`."""
+    dial, praise = audit["dials"][name], []
+    if (scores := dial.get("own_slots")) is None:
+        faults = list(effect_faults(dial))
+    else:
+        faults = list(reading_faults(name, scores, audit.get("judge", {})))
+        if not unreadable(name, scores):
+            faults += edit_faults(name, dial, audit)
+        praise = [] if faults else [f"It reads held-out images with {reads(scores)}."]
+    if faults:
+        faults.sort(key=lambda fault: fault.grade)
+        advice = list(dict.fromkeys(fault.advice for fault in faults))
+        return {"grade": faults[0].grade, "reasons": [fault.reason for fault in faults], "advice": advice}
+    return {"grade": "works", "reasons": [*praise, *(f"{each[1]}." for each in [effect(dial)] if each)], "advice": []}
