@@ -103,3 +103,28 @@ def plan_for(data, guide=None, options=None, config=None, **arguments):
 
 def trainer_for(data, guide, options, world=None, **arguments):
     return Trainer(plan_for(data, guide, options, **arguments), world or World(torch.device("cpu")), VaeLearner)
+
+
+def bars(count, seed=0):
+    """Arrays for an .npz: 16×16 bars of a `width` and a `brightness` that correlate at 0.9, `tall` or not."""
+    random = np.random.default_rng(seed)
+    first, second = np.clip(random.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], count).T, -2.5, 2.5)
+    width, brightness, tall = 6 + 1.6 * first, 0.65 + 0.14 * second, random.integers(2, size=count)
+
+    def profile(length):
+        distance = np.abs(np.arange(16) - random.uniform(6.5, 8.5, (count, 1)))
+        return np.clip(length[:, None] / 2 + 0.5 - distance, 0, 1)
+
+    x = brightness[:, None, None] * profile(5.0 + 5 * tall)[:, :, None] * profile(width)[:, None]
+    return {"x": x.astype(np.float32), "width": width, "brightness": brightness, "tall": tall.astype(float)}
+
+
+def measure_bars(images):
+    """Reads [N, 1, 16, 16] from the pixels."""
+    x = np.asarray(images)[:, 0]
+    brightness = np.sort(x.reshape(len(x), -1))[:, -4:].mean(1)
+    return {
+        "brightness": brightness,
+        "width": x[:, 7:9].sum(2).mean(1) / brightness,
+        "tall": x.max(2).sum(1) / brightness > 7.5,
+    }

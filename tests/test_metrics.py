@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from gvae_cli.core import Posterior
 from gvae_cli.evaluation import disentanglement as metrics
-from gvae_cli.evaluation.probes import readable
+from gvae_cli.evaluation.probes import predictions
 from gvae_plugins.guides.supervised.erasure import Eraser
 
 RANDOM = np.random.default_rng(0)
@@ -20,6 +20,11 @@ IDENTITY, ZERO, DOUBLED = FACTORS * 1.0, FACTORS * 0.0, np.hstack([FACTORS, FACT
 
 
 @pytest.mark.parametrize("metric", [metrics.z_diff, metrics.factor_score, metrics.sap_continuous, metrics.mig])
+def readable(inputs, labels, continuous):
+    said = predictions(inputs, labels, np.arange(len(labels)), continuous)
+    return {probe: np.mean(each == labels) for probe, each in said.items()}
+
+
 def test_identity_and_zero_codes(metric):
     assert metric(IDENTITY, FACTORS) >= 0.9
     assert metric(ZERO, FACTORS) <= 0.2

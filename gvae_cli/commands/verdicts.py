@@ -9,6 +9,6 @@ def say_verdicts(audit: dict[str, Any]) -> None:
     from gvae_cli.render.audit_text import basis, verdicts
 
     if found := verdicts(audit):
-        rows = [(each.dial, each.grade, each.explained) for each in found]
-        say_table("Verdicts", ("", "", ""), rows)
+        for each in found:
+            say_table(f"Dial {each.dial}: {each.grade}", ("",), [(each.explained,)])
         say(basis(audit))

@@ -56,11 +56,11 @@ def audit(trained: Trained, data: Dataset, full: bool) -> Results:
         found: Results = {"latents": [slot + 1 for slot in dial.slots]}
         if dial.name in own and dial.name in edits.labels:
             dials[dial.name] = found | {"own_slots": own[dial.name]}
-            if full or not verdicts.unreadable(dial.name, own[dial.name]):
+            if full or not verdicts.unreadable(own[dial.name]):
                 dials[dial.name] |= attribute_dial(edits, dial, full)
         elif not dial.attribute and dial.name in POSES:
             dials[dial.name] = found | edits.pose(dial, side_effects=full)
-    result: Results = {"images": len(edits.rows), "dials": dials}
+    result: Results = {"images": len(edits.rows), "stalled": trained.header.cooling is not None, "dials": dials}
     if data.groups is not None:
         result["subjects"] = edits.bootstrap.units
     if any("side_effects" in each for each in dials.values()):

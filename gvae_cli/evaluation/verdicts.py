@@ -25,7 +25,16 @@ MOST_UNEXPLAINED = 0.5
 """The reconstructions' squared error, as a share of the mean image's."""
 CORRELATED = 0.3
 MORE_HELD_OUT = "Add labelled images or subjects, or hold more out with --opt data.test_share."
-LONGER = "Train for longer, with --steps or --minutes."
+
+
+def more_training(audit: Results) -> str:
+    if audit["stalled"]:
+        return "Add labelled images: the run stopped improving on validation, so more steps would not help."
+    return "Train for longer, with --steps or --minutes."
+
+
+def more_detail(audit: Results) -> str:
+    return more_training(audit) + " A larger --latent-dim also keeps more of each image."
 
 
 @dataclass(frozen=True)
@@ -57,18 +66,23 @@ def readable(name: str, classifier: Results) -> bool:
     return found is not None and found[0] >= READING.good
 
 
-def reading_faults(name: str, scores: Results, classifier: Results) -> Iterator[Fault]:
+def unreadable(scores: Results) -> bool:
+    """Whether a dial's reading fails it, whatever its edits do."""
+    if (found := skill(scores)) is None:
+        return False
+    value, low = found
+    return value < READING.least or (value < READING.good and low is not None and low <= 0)
+
+
+def reading_faults(name: str, scores: Results, audit: Results) -> Iterator[Fault]:
     if (found := skill(scores)) is None:
         yield Fault("weak", "The held-out images have only one value of it, so it can't be checked.", MORE_HELD_OUT)
         return
     value, low = found
-    advice = (
-        f"The attribute classifier can read it, so the model should too. {LONGER}"
-        if readable(name, classifier)
-        else "Check that the labels belong to these images, and can be seen at the model's image size. "
-        "If so, add labelled images or train for longer."
-    )
-    if value < READING.least or (value < READING.good and low is not None and low <= 0):
+    advice = more_training(audit)
+    if not readable(name, audit.get("judge", {})):
+        advice = f"Check that the labels belong to these images, and can be seen at the model's size. {advice}"
+    if unreadable(scores):
         better = "hardly better than" if low is not None and low > 0 else "not measurably better than"
         yield Fault("failed", f"It reads held-out images {better} a guess: {reads(scores)}.", advice)
     elif value < READING.good:
@@ -96,16 +110,14 @@ def effect(dial: Results) -> tuple[str, str] | None:
     return None
 
 
-def effect_faults(dial: Results) -> Iterator[Fault]:
+def effect_faults(dial: Results, audit: Results) -> Iterator[Fault]:
     if (found := effect(dial)) is None:
         yield Fault("weak", "The held-out images are too few or too alike to measure its edits.", MORE_HELD_OUT)
         return
     key, sentence = found
     bar, interval = BARS[key], dial.get(f"{key}_interval")
-    advice = (
-        "Train for longer, or leave this pose out of --deform if the images don't show it."
-        if key == "like_a_warp"
-        else "Train for longer; or lower --latent-dim, so that the other latents have less room for it."
+    advice = more_training(audit) + " Or leave the pose out of --deform, if the images lack it." * (
+        key == "like_a_warp"
     )
     each = dial.get("flipped_to", {})
     hardest = min(each, key=each.get, default=None)
@@ -134,19 +146,19 @@ def side_effect_faults(name: str, effects: Results, audit: Results, dials: list[
         )
         pair = (each["value"] for each in audit["labels"]["correlations"] if set(each["attributes"]) == {name, other})
         if found["reconstructed"] > 0.7 * found.get("changed", found.get("moved")):
-            yield Fault("weak", f"{reason}, much as plain reconstruction does.", "Raise --latent-dim, or train longer.")
+            yield Fault("weak", f"{reason}, much as plain reconstruction does.", more_detail(audit))
         elif other not in dials:
             yield Fault("weak", f"{reason}.", f"Add {other} to --attrs, so that it is held still.")
         elif abs(value := next(pair, 0)) >= CORRELATED:
             advice = f"Add images in which {name} and {other} do not go together."
             yield Fault("weak", f"{reason}; the two labels correlate at {value:.2f}.", advice)
         else:
-            yield Fault("weak", f"{reason}.", LONGER)
+            yield Fault("weak", f"{reason}.", more_training(audit))
 
 
 def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
     if readable(name, audit["judge"]):
-        yield from effect_faults(dial)
+        yield from effect_faults(dial, audit)
     else:
         scores = audit["judge"].get(name, {}).get("real", {})
         how = f" ({reads(scores)})" if skill(scores) else ""
@@ -155,26 +167,20 @@ def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
     yield from side_effect_faults(name, dial["side_effects"], audit, list(audit["dials"]))
     if (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
         reason = f"Edits lose much of the image: reconstructions have {unexplained:.0%} of the mean image's error."
-        yield Fault("weak", reason, "Raise --latent-dim, or add images.")
-
-
-def unreadable(name: str, scores: Results) -> bool:
-    """Whether the dial has failed already, whatever its edits do."""
-    return any(fault.grade == "failed" for fault in reading_faults(name, scores, {}))
+        yield Fault("weak", reason, more_detail(audit))
 
 
 def verdict(name: str, audit: Results) -> Results:
-    """`audit` needs the dial's edits, unless the dial is `unreadable`."""
+    """`audit` needs the dial's edits, unless the dial is `unreadable`. The advice is for the first fault."""
     dial, praise = audit["dials"][name], []
     if (scores := dial.get("own_slots")) is None:
-        faults = list(effect_faults(dial))
+        faults = list(effect_faults(dial, audit))
     else:
-        faults = list(reading_faults(name, scores, audit.get("judge", {})))
-        if not unreadable(name, scores):
+        faults = list(reading_faults(name, scores, audit))
+        if not unreadable(scores):
             faults += edit_faults(name, dial, audit)
         praise = [] if faults else [f"It reads held-out images with {reads(scores)}."]
     if faults:
         faults.sort(key=lambda fault: fault.grade)
-        advice = list(dict.fromkeys(fault.advice for fault in faults))
-        return {"grade": faults[0].grade, "reasons": [fault.reason for fault in faults], "advice": advice}
-    return {"grade": "works", "reasons": [*praise, *(f"{each[1]}." for each in [effect(dial)] if each)], "advice": []}
+        return {"grade": faults[0].grade, "reasons": [fault.reason for fault in faults], "advice": faults[0].advice}
+    return {"grade": "works", "reasons": [*praise, *(f"{each[1]}." for each in [effect(dial)] if each)], "advice": ""}

@@ -21,17 +21,16 @@ SOURCES = {
 class Verdict:
     dial: str
     grade: str
-    reasons: str
+    reasons: list[str]
     advice: str
 
     @property
     def explained(self) -> str:
-        return self.reasons + (f"\nTo try: {self.advice}" if self.advice else "")
+        return "\n".join([*self.reasons, *([f"To try: {self.advice}"] if self.advice else [])])
 
 
 def verdicts(audit: Results) -> list[Verdict]:
-    found = {name: dial["verdict"] for name, dial in audit.get("dials", {}).items()}
-    return [Verdict(name, v["grade"], " ".join(v["reasons"]), " ".join(v["advice"])) for name, v in found.items()]
+    return [Verdict(name, **dial["verdict"]) for name, dial in audit.get("dials", {}).items()]
 
 
 def basis(audit: Results) -> str:

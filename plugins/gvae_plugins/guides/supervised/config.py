@@ -14,8 +14,8 @@ class SupervisedConfig(Config):
     """Whether the decoder is shown the true labels in training. Off with the `mlp` head, or without `saturate`."""
     film: bool = True
     """With `teach`: whether the attributes scale and shift every layer of the decoder, if the backbone allows it."""
-    read_back: NonNegativeFloat = 0.4
-    """With `teach`: the weight of reading the labels back from edited images, as a share of `weight`."""
+    read_back: NonNegativeFloat = 0.02
+    """With `teach`: the weight of read-back, as a share of `weight`. More draws artefacts on photographs."""
     head: Literal["linear", "mlp"] = "linear"
     """The classifier on a guided latent."""
     gain: PositiveFloat = 3.0

@@ -164,7 +164,7 @@ class Supervised(Guide):
         for exciter in self.exciters:
             add_terms(terms, exciter.losses(step))
         if self.taught and self.config.read_back:
-            terms["read_back"] = read_back_loss(step, self.taught, self.config.read_back * self.config.weight)
+            terms["read_back"] = self.config.read_back * self.config.weight * read_back_loss(step, self.taught)
         for inhibitor in self.inhibitors if self.training else ():
             add_terms(terms, {"inhibition": self.config.inhibition_weight * inhibitor.penalty(step)})
         return terms

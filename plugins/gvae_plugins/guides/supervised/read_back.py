@@ -14,21 +14,18 @@ from gvae_plugins.guides.supervised.teaching import Taught
 SHARE = 0.25
 START, RAMP = 0.1, 0.1
 """Shares of the budget. The encoder must learn to read first."""
-MOST_PULL = 2.0
-"""On an image's values, as a root mean square. It is about reconstruction's, which can so keep edits realistic."""
 
 
-def read_back_loss(step: Step, exciters: Sequence[Taught], weight: float) -> Tensor:
-    """Eq. 6 on edited images. It teaches the decoder alone, so the two networks can't agree on a hidden signal."""
+def read_back_loss(step: Step, exciters: Sequence[Taught]) -> Tensor:
+    """Eq. 6 on edited images. It teaches the decoder alone, so the two networks can't agree on a hidden signal.
+
+    An edit takes all its labels from one other image. Asked for a combination that the data lacks, the decoder would
+    learn whatever pattern fools the encoder.
+    """
     count = max(2, int(SHARE * len(step.z)))
-    z, labels = step.z[:count].detach(), [exciter.other_labels(step, count) for exciter in exciters]
+    z, labels = step.z[:count].detach(), [exciter.labels(step)[-count:] for exciter in exciters]
     for exciter, label in zip(exciters, labels, strict=True):
         z = exciter.with_own(z, exciter.code(label))
-    edited = step.decode(z)
-    read = step.encode(seen := edited.detach().requires_grad_(), frozen=True).mean
-    misses = [exciter.miss(exciter.own(read), label) for exciter, label in zip(exciters, labels, strict=True)]
-    loss = weight * torch.stack(misses).sum()
-    if exciters[0].training:
-        pull = torch.autograd.grad(loss, seen)[0].flatten(1).renorm(2, 0, MOST_PULL * seen[0].numel() ** 0.5)
-        loss = loss.detach() + (pull * (edited - edited.detach()).flatten(1)).sum()
-    return ((step.progress - START) / RAMP).clamp(0, 1) * loss / count
+    read = step.encode(step.decode(z), frozen=True).mean
+    misses = [exciter.miss(exciter.own(read), label).mean() for exciter, label in zip(exciters, labels, strict=True)]
+    return ((step.progress - START) / RAMP).clamp(0, 1) * torch.stack(misses).sum()

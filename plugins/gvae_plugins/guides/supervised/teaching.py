@@ -34,9 +34,13 @@ class Taught(Slots):
         """What stands in the slots of a labelled example, for the decoder."""
         return self.code(label)
 
-    def other_labels(self, step: Step, count: int) -> Tensor:
-        """What to edit `count` examples to. Each class is asked for equally often, however rare it is."""
-        return torch.randint(len(self.target.attribute.classes), (count,), device=step.z.device)
+    def reading(self, own: Tensor) -> Tensor:
+        return self.target.logits(own).argmax(1)
+
+    def labels(self, step: Step) -> Tensor:
+        """Each example's label, or the encoder's reading where it has none."""
+        label, weight = self.target.read(step.batch)
+        return torch.where(weight > 0, label, self.reading(self.own(step.posterior.mean.detach())))
 
     def losses(self, step: Step) -> Terms:
         """Eq. 6, negated."""
@@ -59,14 +63,8 @@ class TaughtContinuous(Taught):
     def miss(self, own: Tensor, label: Tensor) -> Tensor:
         return PRECISION * self.target.surprise(own, label)
 
-    def other_labels(self, step: Step, count: int) -> Tensor:
-        """Those of the batch's last examples, or else the encoder's readings of them.
-
-        So all continuous attributes come from one image. Far from the data's own combinations the encoder misreads,
-        and would teach the decoder its mistakes.
-        """
-        label, weight = self.target.read(step.batch)
-        return torch.where(weight > 0, label, self.own(step.posterior.mean)[:, 0].detach())[-count:]
+    def reading(self, own: Tensor) -> Tensor:
+        return own[:, 0]
 
     def dial(self) -> Dial:
         return self.linear_dial(self.target.attribute.std, self.target.attribute.mean)
