@@ -25,7 +25,7 @@ INTERFACES = [
     *(core.Part, core.Backbone, core.SimpleBackbone, core.Objective, core.Guide, core.Adversary, core.Frozen),
     *(core.Step, core.Batch, core.Posterior, core.Reconstruction, core.DataSpec, core.Layout),
 ]
-INTERNAL = ("lent", "load", "networks")
+INTERNAL = ("lent", "load", "networks", "decodes_plainly")
 
 
 def definition(cls: type) -> ast.ClassDef:

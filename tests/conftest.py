@@ -73,5 +73,12 @@ def guided(tmp_path_factory, blocks):
     """A small model whose class dial works."""
     out = tmp_path_factory.mktemp("guided") / "run"
     return api.train(
-        blocks, guide="supervised", steps=400, batch_size=32, options={"backbone.hidden": 64}, out=out, device="cpu"
+        blocks,
+        guide="supervised",
+        latent_dim=10,
+        steps=400,
+        batch_size=32,
+        options={"backbone.hidden": 64},
+        out=out,
+        device="cpu",
     )

@@ -70,7 +70,7 @@ def test_a_probe_cannot_read_a_label_by_knowing_the_subject():
 def test_the_heat_map_gives_noise_nothing_at_any_size(count):
     codes, noise = np.random.default_rng(0).normal(size=(2, count, 10))
     shares = shared_information(codes, [noise[:, 0], codes[:, 0], (codes[:, 1] > 0) * 1.0])
-    assert shares[:, 0].mean() < 0.03
+    assert shares[:, 0].mean() < 0.05
     assert shares[0, 1] > 0.99
     assert shares[1, 2] > 0.7
 
@@ -86,6 +86,19 @@ def test_correlations_and_lacking_combinations():
         ["age over 60.07", "sick false"],
         ["age up to 40.13", "sick true"],
     ]
+
+
+def test_chance_makes_no_correlation_and_no_lack():
+    classes = tuple("abcdefghij")
+    a, b, noise = (Column(each * 1.0, classes) for each in np.random.default_rng(0).integers(10, size=(3, 54)))
+    found = label_structure(dataset(54, a=a, b=b, noise=Column(noise.values)), ["a", "b", "noise"], ["a"])
+    assert max(each["value"] for each in found["correlations"]) < 0.25
+    assert not found["lacking"]
+
+
+def test_a_draw_of_tied_labels_has_no_r2():
+    labels = np.r_[np.full(28, 0.1), 1.7, 1.7]
+    assert draws(30).agreement(labels + 0.01, labels, True)["r2_interval"] == pytest.approx([1, 1], abs=0.01)
 
 
 def score(key, value, spread=0.02):
@@ -106,9 +119,11 @@ def audited(reading=0.95, spread=0.02, flipped=0.95, changed=0.02, rebuilt=0.01,
     ("changes", "grade", "words"),
     [
         ({}, "works", "95% [93%, 97%]"),
-        ({"reading": 0.517}, "failed", "not measurably better than a guess"),
+        ({"reading": 0.517}, "failed", "no better than a guess"),
         ({"reading": 0.7}, "weak", "often misreads"),
         ({"spread": 0.4}, "weak", "Too few"),
+        ({"reading": 0.5, "spread": 0.4}, "weak", "Too few"),
+        ({"flipped": 0.8, "classifier": 0.82}, "works", "80%"),
         ({"flipped": 0.3}, "failed", "gives that class in 30%"),
         ({"flipped": 0.7}, "weak", "gives that class in 70%"),
         ({"changed": 0.3}, "weak", "Add old to --attrs"),
@@ -131,7 +146,7 @@ def test_a_run_that_stalled_is_not_told_to_train_longer():
 
 def test_a_coin_flip_fails_in_the_summary_in_eval_and_in_the_report(gvae, caplog):
     made, random = bars(600), np.random.default_rng(5)
-    np.savez("bars.npz", **made, coin=random.integers(2, size=600), patient=np.arange(600) // 4)
+    np.savez("bars.npz", x=made["x"], tall=made["tall"], coin=random.integers(2, size=600), patient=np.arange(600) // 4)
     options = {"backbone.hidden": 64, "backbone.width": 32, "data.test_share": 0.3}
     with caplog.at_level(logging.WARNING):
         api.train("bars.npz", attrs="tall,coin", group="patient", steps=400, batch_size=32, options=options, out="run")

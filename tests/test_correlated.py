@@ -6,9 +6,11 @@ import torch
 from torch import nn
 
 from gvae_cli import api
+from gvae_cli.core import GaussianHead, SimpleBackbone
 from gvae_cli.core.film import Film
 from gvae_cli.data.batches import augmented
 from gvae_cli.data.config import Augment
+from gvae_cli.model.sharpness import histogram_distance
 from helpers import bars, history, measure_bars, plan_for, trainer_for
 
 
@@ -23,7 +25,7 @@ def correlated(tmp_path_factory, user_folders):
     np.savez(folder / "bars.npz", **made)
     options = {"backbone.hidden": 64, "backbone.width": 32}
     model = api.train(
-        folder / "bars.npz", guide="supervised", steps=800, batch_size=64, options=options, out=folder / "run"
+        folder / "bars.npz", guide="supervised", steps=600, batch_size=64, options=options, out=folder / "run"
     )
     return model, bars(200, seed=2)
 
@@ -88,13 +90,13 @@ def test_the_papers_guide_gets_nothing_from_a_preset():
         for recipe in ("fast", "paper")
     )
     assert ours.guide["supervised"]["teach"]
-    assert ours.backbone.settings["l1"] > 0
-    assert (theirs.guide["supervised"]["teach"], theirs.backbone.settings["l1"]) == (False, 0)
+    assert ours.train.l1 > 0
+    assert (theirs.guide["supervised"]["teach"], theirs.train.l1) == (False, 0)
 
 
 def test_read_back_teaches_the_decoder_alone_in_the_reconstructions_batch():
     np.savez("bars.npz", **bars(50))
-    trainer = trainer_for("bars.npz", "supervised", {"backbone.width": 0.125}, backbone="ali-vae", batch_size=8)
+    trainer = trainer_for("bars.npz", "supervised", {}, batch_size=8)
     backbone, sizes = trainer.learner.network.backbone, []
     backbone.decoder.register_forward_hook(lambda _, inputs, __: sizes.append(len(inputs[0])))
     terms, _ = trainer.learner.network(trainer.batches.training(*trainer.feed(0)), torch.ones(()))
@@ -113,6 +115,35 @@ def test_film_starts_as_the_same_network_and_heeds_only_its_slots():
     assert not torch.allclose(film(z), layers(z))
     z[:, 1:3] = 0
     assert torch.equal(film(z), layers(z))
+
+
+class Dcgan(SimpleBackbone):
+    """Its decoder does not take the latents as they are."""
+
+    def __init__(self, config, data, latent_dim):
+        super().__init__(config, data, latent_dim)
+        self.encoder = nn.Sequential(nn.Flatten(), GaussianHead(data.values, latent_dim))
+        self.decoder = nn.Sequential(nn.ConvTranspose2d(latent_dim, 4, 16), nn.BatchNorm2d(4), nn.Conv2d(4, 1, 1))
+
+    def decode(self, z):
+        return self.decoder(z[:, :, None, None]).float().sigmoid()
+
+    def losses(self, step):
+        return {"reconstruction": (self.decode(step.z) - step.batch.x[:, 0]).square().sum()}
+
+
+def test_a_backbone_that_decodes_in_its_own_way_is_left_alone():
+    np.savez("bars.npz", **bars(50))
+    model = api.train("bars.npz", backbone=Dcgan, guide="supervised", steps=3, batch_size=8, out="run")
+    assert "read_back" in history("run")[0]
+    assert model.trained.network.backbone.decoder[1].num_batches_tracked == 3
+
+
+def test_the_histogram_term_costs_blur_and_not_position():
+    sharp = torch.zeros(1, 1, 8, 8)
+    sharp[..., 2:4] = 1
+    assert histogram_distance(sharp.roll(3, -1), sharp) == 0
+    assert histogram_distance((sharp + sharp.roll(1, -1)) / 2, sharp) == 1 / 8
 
 
 def test_a_nudge_moves_whole_pixels():

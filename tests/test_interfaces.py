@@ -100,6 +100,7 @@ def test_a_frozen_encoder_teaches_the_decoder_alone(portraits):
     trainer = trainer_for(portraits, "none", {"backbone.width": 0.125}, backbone="ali-vae", batch_size=8)
     network = trainer.learner.network
     step, _ = network.steps(trainer.batches.training(*trainer.feed(0)), torch.ones(()))
+    assert step.reconstruction.logits.requires_grad  # Decoded already, so that batch norm doesn't join the two.
     before = [each.clone() for each in network.backbone.encoder.buffers()]
     step.encode(step.decode(step.z.detach()), frozen=True).mean.square().sum().backward()
     assert all(p.requires_grad and p.grad is None for p in network.backbone.encoder.parameters())

@@ -19,12 +19,12 @@ FACTORS = RANDOM.integers(10, size=(1500, 10))
 IDENTITY, ZERO, DOUBLED = FACTORS * 1.0, FACTORS * 0.0, np.hstack([FACTORS, FACTORS]) * 1.0
 
 
-@pytest.mark.parametrize("metric", [metrics.z_diff, metrics.factor_score, metrics.sap_continuous, metrics.mig])
 def readable(inputs, labels, continuous):
     said = predictions(inputs, labels, np.arange(len(labels)), continuous)
     return {probe: np.mean(each == labels) for probe, each in said.items()}
 
 
+@pytest.mark.parametrize("metric", [metrics.z_diff, metrics.factor_score, metrics.sap_continuous, metrics.mig])
 def test_identity_and_zero_codes(metric):
     assert metric(IDENTITY, FACTORS) >= 0.9
     assert metric(ZERO, FACTORS) <= 0.2

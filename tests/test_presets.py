@@ -133,5 +133,5 @@ def test_a_new_preset_is_one_file(gvae, portraits, monkeypatch):
 def test_every_rule_names_a_real_part_and_real_settings(name):
     kinds = {part: kind for kind in ("backbone", "objective", "guide") for part in installed(kind)}
     for rule in preset.presets()[name].rules:
-        part = {kinds[rule.part]: rule.part} if rule.part else {}
+        part = {kinds[each]: each for each in rule.part}
         assert plan_of(sprites(20), preset=name, recipe=rule.recipe, **part).config.preset == name

@@ -5,6 +5,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -17,7 +18,7 @@ from gvae_cli.reproduce.jobs import job_for
 from gvae_cli.reproduce.report import literal
 from gvae_cli.reproduce.study import Study
 from gvae_cli.training.loop import Trainer
-from helpers import BLOCKS, code_blocks
+from helpers import BLOCKS, bars, code_blocks
 
 OWN = """
 title = "Blocks"
@@ -156,6 +157,10 @@ def stand_ins(name, blocks):
     """Changes that put generated data in the place of an experiment's own."""
     if name in ("table1", "figure3", "sprites"):
         return ["--data", "shapes", "--opt", "data.test_share=0.001"]
+    if name == "morpho":
+        made = bars(200)
+        np.savez("bars.npz", x=made["x"], thickness=made["width"], intensity=made["brightness"], digit=made["tall"])
+        return ["--data", "bars.npz"]
     if name == "table5":
         return ["--data", "glyphs", "--opt", "measure.episodes=5", "--opt", "data.test_share=0.04"]
     if name in ("table4", "figure7"):

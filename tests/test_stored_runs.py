@@ -90,6 +90,8 @@ def test_its_config_gives_the_same_settings_and_split(name):
     stored, found = dict(flattened(tomllib.loads(path.read_text()))), dict(flattened(repeated.config.plain()))
     assert {key for key in stored if stored[key] != found[key]} <= {"data.source", "data.labels"}
     assert repeated.config.train.patience == 0
+    original = read_header(path.with_name("ckpt.safetensors")).config
+    assert repeated.config.guide.get("supervised") == original.guide.get("supervised")
     held_out = repeated.data.splits[repeated.data.held_out]
     assert repeated.data.ids_of(held_out) == np.load(f"gave/{name}.npz")["held_out"].tolist()
 

@@ -33,9 +33,6 @@ def course(header: Header, history: list[Results]) -> Results:
 def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
     history = run.history()
     metrics = heldout.side_by_side(trained, data) | course(trained.header, history)
-    metrics["audit"] = audit(trained, data, full=False) if trained.settable_dials and metrics["images"] else {}
-    with atomic(run.folder / "heldout.json") as temporary:
-        temporary.write_text(json.dumps(metrics, indent=2))
     drawn = {"Traversals": run.folder / "traversal.png"}
     start = traversal.real_starting_points(trained, data)
     panels = traversal.traversal(trained, start, traversal.shown_by_default(trained))
@@ -47,4 +44,7 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
         baseline, cooling = heldout.baseline(trained, data, "validation"), trained.header.cooling
         with atomic(drawn["Curves"]) as temporary:
             curves(history, baseline, metrics.get("kept_step"), cooling).save(temporary)
+    metrics["audit"] = audit(trained, data, full=False) if trained.settable_dials and metrics["images"] else {}
+    with atomic(run.folder / "heldout.json") as temporary:
+        temporary.write_text(json.dumps(metrics, indent=2))
     return Ending(metrics, drawn)

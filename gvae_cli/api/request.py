@@ -8,6 +8,7 @@ from gvae_cli.config.backbones import admit
 from gvae_cli.config.schema import BUDGETS
 from gvae_cli.config.settings import Layer, layered, nested, read_settings, section
 from gvae_cli.core import Settings, UserError
+from gvae_cli.storage.migrations import migrated_config
 
 DEFAULT_PARTS: Settings = {"backbone": {"name": "conv-vae"}, "objective": {"name": "vae"}}
 KEYS = {
@@ -37,7 +38,7 @@ def request(
         raise TypeError(f"train() got an unexpected keyword argument '{unknown.pop()}'")
     if len(budgets := [f"--{name}" for name in BUDGETS if name in given]) > 1:
         raise UserError(f"{' and '.join(budgets)} each set the budget. Give one of them.")
-    stored = read_settings(config) if config else {}
+    stored = migrated_config(read_settings(config)) if config else {}
     typed = layered(
         *(Layer.of("flag", nested(KEYS[name], value)) for name, value in given.items()),
         *(Layer.of("--opt", nested(*pair)) for pair in options.items()),

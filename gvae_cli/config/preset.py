@@ -29,6 +29,7 @@ class Measured(Config):
     """A value that is one of the data's traits."""
 
     trait: Trait
+    times: float = 1.0
     least: float
 
 
@@ -48,7 +49,7 @@ def with_traits(value: Any, traits: Traits) -> Any:
     if "trait" not in value:
         return {key: with_traits(each, traits) for key, each in value.items()}
     measured = validated(Measured, value)
-    return max(measured.least, round(traits.get(measured.trait, 0), 2))
+    return max(measured.least, round(measured.times * traits.get(measured.trait, 0), 2))
 
 
 class Preset(Config):

@@ -41,6 +41,10 @@ class TrainConfig(Config):
     """The share of the budget, at the end, over which the learning rate falls to 0."""
     regularisation: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     """The KL weight, a factor on all the objective's terms, as `[start, end]`. Below 1, detail is learned sooner."""
+    l1: NonNegativeFloat = 0.0
+    """The weight of the reconstruction's absolute error, which leaves edges sharper than a likelihood does."""
+    histogram: NonNegativeFloat = 0.0
+    """The weight of the distance between an image's histogram and its reconstruction's, which blur lengthens."""
     clip: NonNegativeFloat = 0.0
     """The largest value of a gradient's entry; 0 for no limit."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -89,10 +89,6 @@ class SimpleConfig(BackboneConfig):
     """The distribution of each value of an example."""
     sigma: PositiveFloat = 0.1
     """The standard deviation of the Gaussian likelihood."""
-    l1: NonNegativeFloat = 0.0
-    """The weight of the absolute error, which leaves edges sharper than the likelihood does."""
-    histogram: NonNegativeFloat = 0.0
-    """The weight of the distance between an image's values and its reconstruction's, in order of size. Blur costs."""
 
 
 class SimpleBackbone(Backbone):
@@ -104,9 +100,14 @@ class SimpleBackbone(Backbone):
     decoder: Callable[[Tensor], Tensor]
     """[N, D] → logits, [N, *shape]."""
 
+    @property
+    def decodes_plainly(self) -> bool:
+        """Whether `decoder` alone takes latents to logits. A subclass may feed it something else."""
+        return type(self).decode is SimpleBackbone.decode and type(self).reconstruct is SimpleBackbone.reconstruct
+
     def modulate(self, slots: slice) -> None:
-        """By FiLM, if `decoder` is a plain `nn.Sequential`."""
-        if type(self.decoder) is nn.Sequential:
+        """By FiLM, if `decoder` is an `nn.Sequential`."""
+        if self.decodes_plainly and type(self.decoder) is nn.Sequential:
             self.decoder = Film(self.decoder, slots)
 
     def encode(self, x: Tensor) -> Posterior:
@@ -120,7 +121,7 @@ class SimpleBackbone(Backbone):
         return Reconstruction(self.decoder(step.z).float(), step.batch.x[:, 0])
 
     def reconstruct_beside(self, step: Step, z: DecoderInput) -> tuple[Reconstruction, Tensor] | None:
-        if (type(self).decode, type(self).reconstruct) != (SimpleBackbone.decode, SimpleBackbone.reconstruct):
+        if not self.decodes_plainly:
             return None
         own, other = self.decoder(torch.cat([step.z, z])).float().split([len(step.z), len(z)])
         return Reconstruction(own, step.batch.x[:, 0]), other.sigmoid()
@@ -135,17 +136,3 @@ class SimpleBackbone(Backbone):
         error = F.mse_loss(logits.sigmoid(), x, reduction="sum") / len(x)
         constant = self.data.values * math.log(2 * math.pi * variance) / 2
         return {"reconstruction": error / (2 * variance) + constant}
-
-    def auxiliary(self, step: Step) -> Terms:
-        terms = {}
-        if self.config.l1:
-            made = step.reconstruction
-            terms["l1"] = self.config.l1 * F.l1_loss(made.image, made.target) * self.data.values
-        if self.config.histogram:
-            # Each channel's Wasserstein distance. Sorting is slow, so half of the batch will do.
-            made, rows = step.reconstruction, self.data.shape[:-2]
-            ours, real = (
-                x[::2].reshape(-1, *rows, self.data.values // math.prod(rows)) for x in (made.image, made.target)
-            )
-            terms["histogram"] = self.config.histogram * F.l1_loss(ours.sort()[0], real.sort()[0]) * self.data.values
-        return terms

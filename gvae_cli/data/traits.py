@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-Trait = Literal["channels", "plain", "several", "radius", "spread"]
+Trait = Literal["channels", "values", "plain", "several", "radius", "spread"]
 Traits = dict[Trait, float]
 PHRASES: dict[Trait, str] = {
     "channels": "channels {:g}",
+    "values": "{:,} values",
     "plain": "{:.0%} plain",
     "several": "{:.0%} with several objects",
     "radius": "radius {:.2f}",
@@ -49,6 +50,7 @@ def traits_of(examples: Tensor) -> Traits:
     counts, radii = np.array([objects(each) for each in ink.numpy()]).T
     return {
         "channels": examples.shape[1],
+        "values": examples[0].numel(),
         "plain": float((ink < 0.02).float().mean()),
         "several": float(np.mean(counts > 1)),
         "radius": float(np.median(radii)),

@@ -9,6 +9,7 @@ from gvae_cli.data.dataset import Dataset
 from gvae_cli.evaluation import heldout, verdicts
 from gvae_cli.evaluation.bootstrap import Bootstrap
 from gvae_cli.evaluation.classifier import AttributeClassifier
+from gvae_cli.evaluation.edit_quality import closeness, examples, realism
 from gvae_cli.evaluation.edits import Edits
 from gvae_cli.model.counterfactual import Start, counterfactual
 from gvae_cli.model.trained import Trained
@@ -19,11 +20,15 @@ CURVE = np.round(np.arange(-30, 31) / 10, 1)
 
 
 def response_curves(trained: Trained, classifier: AttributeClassifier, dial: Dial, count: int) -> Results:
-    """Figure 6: the classifier's mean belief in a slot's class as it runs from −3 to 3, with all else random."""
-    start, curves = Start(trained.prior(count, seed=0)), {"z": CURVE.tolist()}
+    """Figure 6: the classifier's mean belief in a slot's class as it runs from −3 to 3, with all else random.
+
+    A continuous dial runs over its range in the data.
+    """
+    values = np.linspace(*dial.span, len(CURVE)) if dial.kind == "linear" and dial.span else CURVE
+    start, curves = Start(trained.prior(count, seed=0)), {"z": values.tolist()}
     for column, (slot, name) in enumerate(zip(dial.slots, dial.slot_names, strict=True), -len(dial.slots)):
         curves[f"z{slot + 1} {name}"] = curve = []
-        for value in CURVE:
+        for value in values:
             images = counterfactual(trained, start, {slot + 1: value})
             curve.append(float(classifier.beliefs(images, [dial.name])[dial.name][:, column].mean()))
     return curves
@@ -43,7 +48,7 @@ def attribute_dial(edits: Edits, dial: Dial, full: bool) -> Results:
     if not full:
         return found
     curves = response_curves(edits.trained, edits.classifier, dial, max(24, 192 // len(dial.slots)))
-    more = {"psnr": edits.closeness(edit), "kid": edits.realism(edit), "examples": edits.examples(edit)}
+    more = {"psnr": closeness(edits, edit), "kid": realism(edits, edit), "examples": examples(edits, edit)}
     return found | more | {"curves": curves}
 
 

@@ -36,10 +36,13 @@ def reduction(after: np.ndarray, before: np.ndarray) -> Statistic:
 
 
 def r2(said: np.ndarray, labels: np.ndarray) -> Statistic:
-    centred = labels - labels.mean()
-    return lambda counts: (
-        1 - mean((said - labels) ** 2)(counts) / (mean(centred**2)(counts) - mean(centred)(counts) ** 2)
-    )
+    centred = labels - labels.mean(dtype=float)
+
+    def statistic(counts: np.ndarray) -> np.ndarray:
+        variance = mean(centred**2)(counts) - mean(centred)(counts) ** 2
+        return 1 - mean((said - labels) ** 2)(counts) / np.where(variance > 1e-9 * labels.var(), variance, np.nan)
+
+    return statistic
 
 
 def subjects(data: Dataset, rows: np.ndarray) -> np.ndarray:

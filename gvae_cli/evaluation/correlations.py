@@ -10,11 +10,11 @@ from gvae_cli.core import Results
 from gvae_cli.data.dataset import Column, Dataset
 
 FEWEST_IMAGES = 10
-SCARCE = 0.05
-"""A combination is lacking if it has at most this share of the images that it would have by chance."""
+SCARCE, LEAST_EXPECTED = 0.05, 3
+"""A combination is lacking if it has at most this share of the images that it would have by chance, if enough."""
 
 
-def levels(name: str, column: Column) -> tuple[np.ndarray, list[str]]:
+def named_levels(name: str, column: Column) -> tuple[np.ndarray, list[str]]:
     """Each image's class, or third of the values, and what each is called."""
     if column.classes:
         return column.values, [f"{name} {each}" for each in column.classes]
@@ -24,22 +24,26 @@ def levels(name: str, column: Column) -> tuple[np.ndarray, list[str]]:
 
 
 def correlation(first: Column, second: Column) -> Results:
-    """Signed, unless a label has more than two classes."""
-    many = [each for each in (first, second) if each.kind == "categorical"]
+    """Signed, unless a label has more than two classes. Then it is corrected for what chance gives so few images."""
+    many, count = [each for each in (first, second) if each.kind == "categorical"], len(first.values)
     if not many:
         return {"measure": "Pearson's r", "value": float(np.corrcoef(first.values, second.values)[0, 1])}
     if len(many) == 2:
-        return {"measure": "Cramér's V", "value": association(crosstab(first.values, second.values).count)}
-    classes, values = many[0].values.astype(int), (second if many[0] is first else first).values
-    means = np.bincount(classes, values) / np.bincount(classes).clip(1)
-    return {"measure": "correlation ratio", "value": float(means[classes].std() / values.std())}
+        table = crosstab(first.values, second.values).count
+        measure, share, freedom = "Cramér's V", association(table) ** 2, max(table.shape) - 1
+    else:
+        classes, values = many[0].values.astype(int), (second if many[0] is first else first).values
+        means = np.bincount(classes, values) / np.bincount(classes).clip(1)
+        measure, share, freedom = "correlation ratio", means[classes].var() / values.var(), len(set(classes)) - 1
+    chance = freedom / (count - 1)
+    return {"measure": measure, "value": float(np.sqrt(max(0, share - chance) / max(1 - chance, 1e-9)))}
 
 
 def lacking(pair: dict[str, Column]) -> Iterator[Results]:
-    indices, names = zip(*(levels(name, column) for name, column in pair.items()), strict=True)
+    indices, names = zip(*(named_levels(name, column) for name, column in pair.items()), strict=True)
     present, counts = crosstab(*indices)
     expected = expected_freq(counts)
-    for cell in zip(*np.nonzero(counts <= SCARCE * expected), strict=True):
+    for cell in zip(*np.nonzero((counts <= SCARCE * expected) & (expected >= LEAST_EXPECTED)), strict=True):
         yield {
             "attributes": list(pair),
             "values": [each[int(level[i])] for each, level, i in zip(names, present, cell, strict=True)],

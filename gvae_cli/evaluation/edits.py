@@ -16,9 +16,7 @@ from gvae_cli.evaluation.poses import TURN, turned_and_warped
 from gvae_cli.model.counterfactual import Start, counterfactual
 from gvae_cli.model.trained import Trained
 
-IMAGES, REALISM_IMAGES, FEWEST_FOR_REALISM = 2000, 1000, 20
-TYPICAL, WORST = 6, 3
-"""How many examples are picked of each kind."""
+IMAGES = 2000
 Readings = dict[str, np.ndarray]
 
 
@@ -49,8 +47,10 @@ class Edits:
         self.attributes: dict[str, Attribute] = {each.name: each for each in audited_attributes(trained, data)}
         labels = {name: found for name, each in self.attributes.items() if (found := data.labels(each)) is not None}
         rows = data.pick(data.held_out, len(data.store))
-        missing = sum((np.isnan(each[rows]) for each in labels.values()), np.zeros(len(rows)))
-        self.rows = rows[np.argsort(missing, kind="stable")][: min(IMAGES, 2**25 // trained.header.data.values)]
+        # Each dial's labelled images take turns, so that no dial goes without.
+        known = [~np.isnan(labels[dial.name][rows]) for dial in trained.dials if dial.name in labels]
+        turn = np.min([np.full(len(rows), np.inf), *(np.where(each, each.cumsum(), np.inf) for each in known)], axis=0)
+        self.rows = rows[np.argsort(turn, kind="stable")][: min(IMAGES, 2**25 // trained.header.data.values)]
         self.labels = {name: each[self.rows] for name, each in labels.items()}
         self.real = data.examples(self.rows)
         self.start = Start.of(trained, self.real)
@@ -128,51 +128,6 @@ class Edits:
                     else self.bootstrap.estimate("moved", bootstrap.mean(each))
                 ) | {"reconstructed": float(self.changes(name, self.on_rebuilt).mean())}
         return found
-
-    def closeness(self, edit: Edit) -> Results:
-        """PSNR to the original: of the edit, of setting its own value, and of setting that on the edited image."""
-        own = {edit.dial.name: as_values(edit.dial, edit.own)}
-        back = counterfactual(self.trained, Start.of(self.trained, edit.images), own)
-        same = counterfactual(self.trained, self.start, own)
-        return self.psnr("edited", edit.images) | self.psnr("no_change", same) | self.psnr("there_and_back", back)
-
-    def realism(self, edit: Edit) -> Results:
-        """KID from training images that have the same mix of classes, in the attribute classifier's features."""
-        labels = self.data.labels(self.attributes[edit.dial.name])
-        if not self.classifier.learned or labels is None:
-            return {}
-        train, found = self.data.pick("train", len(self.data.store)), {}
-        for name, images, shown in (("edited", edit.images, edit.wanted), ("reconstructed", self.rebuilt, edit.own)):
-            shown, held = (shown, labels[train]) if edit.dial.classes else (0 * shown, np.zeros(len(train)))
-            pairs = [
-                pair
-                for value in np.unique(shown)
-                for pair in zip(np.flatnonzero(shown[:REALISM_IMAGES] == value), train[held == value], strict=False)
-            ]
-            if len(pairs) >= FEWEST_FOR_REALISM:
-                ours, theirs = np.array(pairs).T
-                found[name] = self.classifier.kid(self.data.examples(theirs), images[ours])
-        return found
-
-    def examples(self, edit: Edit) -> Results:
-        """Some taken at random, those that miss by most, and those that end furthest from the original."""
-        dial, read = edit.dial, edit.read[edit.dial.name]
-        miss = np.abs(read - edit.wanted)
-        if dial.classes:
-            miss = 1 - self.classifier.beliefs(edit.images)[dial.name][np.arange(len(read)), edit.wanted.astype(int)]
-        picked = {
-            "random": np.arange(len(read))[:TYPICAL],
-            "worst_miss": np.argsort(-miss, kind="stable")[:WORST],
-            "most_changed": np.argsort(-squared_errors(edit.images, self.real))[:WORST],
-        }
-        columns = {"row": self.rows.tolist(), "id": self.data.ids_of(self.rows)}
-        columns |= {
-            key: as_values(dial, each) for key, each in (("from", edit.own), ("to", edit.wanted), ("read", read))
-        }
-        return {
-            kind: [{key: values[i] for key, values in columns.items()} for i in indices]
-            for kind, indices in picked.items()
-        }
 
     def pose(self, dial: Dial, side_effects: bool) -> Results:
         """How much of the squared distance to a real warp the turn removes: 1 is all, and 0 none."""

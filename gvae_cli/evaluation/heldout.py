@@ -10,6 +10,7 @@ from gvae_cli.core import Attribute, Dial, Results
 from gvae_cli.data.batches import Batches
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
+from gvae_cli.evaluation import bootstrap
 from gvae_cli.model.trained import Trained
 
 MOST_IMAGES, TRAINING_IMAGES = 10_000, 1000
@@ -50,11 +51,12 @@ def read_dial(dial: Dial, means: np.ndarray) -> np.ndarray:
 
 
 def agreement(said: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[str, float]:
+    statistics = {"accuracy": bootstrap.mean(said == labels)}
     if continuous:
-        return {"r2": float(1 - np.mean((said - labels) ** 2) / labels.var())} if labels.var() else {}
-    recalls = [np.mean(said[labels == label] == label) for label in np.unique(labels)]
-    balanced = {"balanced_accuracy": float(np.mean(recalls))} if len(recalls) > 1 else {}
-    return {"accuracy": float(np.mean(said == labels))} | balanced
+        statistics = {"r2": bootstrap.r2(said, labels)} if labels.var() else {}
+    elif len(np.unique(labels)) > 1:
+        statistics["balanced_accuracy"] = bootstrap.balanced_mean(said == labels, labels)
+    return {name: float(statistic(np.ones((1, len(labels))))[0]) for name, statistic in statistics.items()}
 
 
 def labelled_dials(dials: Sequence[Dial]) -> list[Dial]:

@@ -7,7 +7,7 @@ MOST_IMAGES, MOST_LATENTS = 3000, 64
 IMAGES_A_BIN, FEWEST_BINS, MOST_BINS = 10, 5, 20
 
 
-def binned(values: np.ndarray, bins: int) -> np.ndarray:
+def quantile_bins(values: np.ndarray, bins: int) -> np.ndarray:
     """Equally full bins, unless there are no more distinct values than that."""
     distinct, index = np.unique(values, return_inverse=True)
     return index if len(distinct) <= bins else np.digitize(values, np.quantile(values, np.arange(1, bins) / bins))
@@ -20,9 +20,9 @@ def shared_information(codes: np.ndarray, factors: list[np.ndarray]) -> np.ndarr
     """
     codes = codes[:MOST_IMAGES, :MOST_LATENTS]
     bins = int(np.clip(len(codes) // IMAGES_A_BIN, FEWEST_BINS, MOST_BINS))
-    truths = [binned(each[:MOST_IMAGES], bins) for each in factors]
+    truths = [quantile_bins(each[:MOST_IMAGES], bins) for each in factors]
 
     def share(code: np.ndarray, truth: np.ndarray) -> float:
         return adjusted_mutual_info_score(truth, code, average_method="min") if code.std() and truth.std() else 0.0
 
-    return np.clip([[share(binned(code, bins), truth) for truth in truths] for code in codes.T], 0, 1)
+    return np.clip([[share(quantile_bins(code, bins), truth) for truth in truths] for code in codes.T], 0, 1)

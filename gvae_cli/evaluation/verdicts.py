@@ -1,8 +1,9 @@
 """Turns a dial's measurements into a verdict: works, weak or failed, with the reasons and what to try."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gvae_cli.core import Results
 from gvae_cli.core.results import with_interval
@@ -18,7 +19,8 @@ class Bar:
 
 READING = Bar(0.2, 0.6)
 """R², or balanced accuracy as a share of the way from chance to perfect."""
-BARS = {"flipped": Bar(0.5, 0.85), "closed": Bar(0.25, 0.65), "like_a_warp": Bar(0.3, 0.7)}
+BARS = {"flipped": Bar(0.5, 0.85), "closed": Bar(0.3, 0.75), "like_a_warp": Bar(0.3, 0.7)}
+"""Edit success and the gap closed count as shares of the attribute classifier's `ceiling`."""
 MOST_CHANGED, MOST_MOVED = 0.15, 0.35
 """Side effects: a share of the images, and standard deviations."""
 MOST_UNEXPLAINED = 0.5
@@ -44,12 +46,24 @@ class Fault:
     advice: str
 
 
-def skill(scores: Results) -> tuple[float, float | None] | None:
-    """A reading on a scale from chance, 0, to perfect, 1; and the low end of its interval."""
+class Skill(NamedTuple):
+    """A reading on a scale from chance, 0, to perfect, 1, with the ends of its interval."""
+
+    value: float
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def skill(scores: Results) -> Skill | None:
     if (key := "r2" if "r2" in scores else "balanced_accuracy") not in scores:
         return None
-    chance, interval = scores.get("chance", 0), scores.get(f"{key}_interval")
-    return (scores[key] - chance) / (1 - chance), interval and (interval[0] - chance) / (1 - chance)
+    chance = scores.get("chance", 0)
+    return Skill(*((each - chance) / (1 - chance) for each in (scores[key], *scores.get(f"{key}_interval", ()))))
+
+
+def ceiling(scores: Results) -> float:
+    """What perfect edits would score, read by a classifier that has these scores on real images."""
+    return 1 - math.sqrt((1 - scores["r2"]) / (1 + scores["r2"])) if "r2" in scores else scores["balanced_accuracy"]
 
 
 def reads(scores: Results) -> str:
@@ -63,32 +77,29 @@ def reads(scores: Results) -> str:
 def readable(name: str, classifier: Results) -> bool:
     """Whether the attribute classifier is good enough to be believed about an attribute."""
     found = skill(classifier.get(name, {}).get("real", {}))
-    return found is not None and found[0] >= READING.good
+    return found is not None and found.value >= READING.good
 
 
 def unreadable(scores: Results) -> bool:
-    """Whether a dial's reading fails it, whatever its edits do."""
-    if (found := skill(scores)) is None:
-        return False
-    value, low = found
-    return value < READING.least or (value < READING.good and low is not None and low <= 0)
+    """Whether a dial reads too badly for its edits to matter."""
+    found = skill(scores)
+    return found is not None and found.value < READING.least
 
 
 def reading_faults(name: str, scores: Results, audit: Results) -> Iterator[Fault]:
     if (found := skill(scores)) is None:
         yield Fault("weak", "The held-out images have only one value of it, so it can't be checked.", MORE_HELD_OUT)
         return
-    value, low = found
     advice = more_training(audit)
-    if not readable(name, audit.get("judge", {})):
+    if unreadable(scores) or not readable(name, audit["judge"]):
         advice = f"Check that the labels belong to these images, and can be seen at the model's size. {advice}"
-    if unreadable(scores):
-        better = "hardly better than" if low is not None and low > 0 else "not measurably better than"
+    if found.low < READING.least and found.high >= READING.good:
+        yield Fault("weak", f"Too few are held out to tell how well it reads: {reads(scores)}.", MORE_HELD_OUT)
+    elif unreadable(scores):
+        better = "hardly better than" if found.low > 0 else "no better than"
         yield Fault("failed", f"It reads held-out images {better} a guess: {reads(scores)}.", advice)
-    elif value < READING.good:
+    elif found.value < READING.good:
         yield Fault("weak", f"It often misreads held-out images: {reads(scores)}.", advice)
-    elif low is None or low < READING.least:
-        yield Fault("weak", f"Too few are held out to be sure of its reading: {reads(scores)}.", MORE_HELD_OUT)
 
 
 def effect(dial: Results) -> tuple[str, str] | None:
@@ -110,12 +121,12 @@ def effect(dial: Results) -> tuple[str, str] | None:
     return None
 
 
-def effect_faults(dial: Results, audit: Results) -> Iterator[Fault]:
+def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[Fault]:
     if (found := effect(dial)) is None:
         yield Fault("weak", "The held-out images are too few or too alike to measure its edits.", MORE_HELD_OUT)
         return
     key, sentence = found
-    bar, interval = BARS[key], dial.get(f"{key}_interval")
+    bar, interval = Bar(best * BARS[key].least, best * BARS[key].good), dial.get(f"{key}_interval")
     advice = more_training(audit) + " Or leave the pose out of --deform, if the images lack it." * (
         key == "like_a_warp"
     )
@@ -158,7 +169,7 @@ def side_effect_faults(name: str, effects: Results, audit: Results, dials: list[
 
 def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
     if readable(name, audit["judge"]):
-        yield from effect_faults(dial, audit)
+        yield from effect_faults(dial, audit, ceiling(audit["judge"][name]["real"]))
     else:
         scores = audit["judge"].get(name, {}).get("real", {})
         how = f" ({reads(scores)})" if skill(scores) else ""

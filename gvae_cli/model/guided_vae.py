@@ -1,12 +1,10 @@
 """A backbone, an objective and any guides, composed into one module."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from gvae_cli.config.parts import parts_in
 from gvae_cli.config.schema import RunConfig
@@ -24,12 +22,13 @@ from gvae_cli.core import (
     Objective,
     Part,
     Posterior,
-    Reconstruction,
     Step,
     Terms,
     UserError,
     add_terms,
 )
+from gvae_cli.model.lending import Lent
+from gvae_cli.model.sharpness import sharpness_terms
 
 
 class GuidedVae(nn.Module):
@@ -120,7 +119,7 @@ class GuidedVae(nn.Module):
             step = Step(batch, posterior, self.objective.draw(posterior), progress)
             decoding = replace(step, z=self.shown(step.z, batch if taught else None))
         # Of a copy, since a cycle would keep the step's tensors alive.
-        step.networks = decoding.networks = Lent(self, replace(decoding))
+        step.networks = decoding.networks = Lent(self.backbone, self.shown, self.precision, replace(decoding))
         return step, decoding
 
     def elbo_terms(self, batch: Batch) -> tuple[Terms, Step]:
@@ -137,64 +136,10 @@ class GuidedVae(nn.Module):
         with self.precision(batch.x):
             terms = dict(self.backbone.losses(decoding))
             add_terms(terms, self.backbone.auxiliary(decoding))
+        add_terms(terms, sharpness_terms(decoding, self.config.train))
         first, last = self.config.train.regularisation
         kl_weight = first if first == last else first + (last - first) * progress
         add_terms(terms, {name: kl_weight * value for name, value in self.objective.losses(step).items()})
         for each in guided:
             add_terms(terms, each)
         return terms, step.detach()
-
-
-@contextmanager
-def held_still(module: nn.Module) -> Iterator[None]:
-    """What runs meanwhile moves neither the module's weights nor its batch norm's statistics."""
-    learning = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    training = [each for each in module.modules() if each.training]
-    module.eval().requires_grad_(False)
-    try:
-        yield
-    finally:
-        for parameter in learning:
-            parameter.requires_grad_(True)
-        for each in training:
-            each.training = True
-
-
-@contextmanager
-def statistics_kept(module: nn.Module) -> Iterator[None]:
-    """Batch norm learns nothing from what runs meanwhile."""
-    norms = [each for each in module.modules() if isinstance(each, _BatchNorm) and each.track_running_stats]
-    for each in norms:
-        each.track_running_stats = False
-    try:
-        yield
-    finally:
-        for each in norms:
-            each.track_running_stats = True
-
-
-class Lent:
-    """The `Networks` of one step. They run in the backbone's precision, whoever calls them."""
-
-    def __init__(self, network: GuidedVae, decoding: Step) -> None:
-        self.network, self.decoding = network, decoding
-        self.decoded: Reconstruction | None = None
-
-    def encode(self, x: Tensor, frozen: bool) -> Posterior:
-        with self.network.precision(x), held_still(self.network.backbone) if frozen else nullcontext():
-            return self.network.backbone.encode(x[:, None])
-
-    def decode(self, z: ModelLatents) -> Tensor:
-        with self.network.precision(z):
-            backbone, shown = self.network.backbone, self.network.shown(z)
-            if self.decoded is None and (both := backbone.reconstruct_beside(self.decoding, shown)):
-                self.decoded, images = both
-                return images
-            with statistics_kept(backbone):
-                return backbone.decode(shown)
-
-    def reconstruction(self) -> Reconstruction:
-        if self.decoded is None:
-            with self.network.precision(self.decoding.z):
-                self.decoded = self.network.backbone.reconstruct(self.decoding)
-        return self.decoded

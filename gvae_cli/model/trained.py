@@ -80,9 +80,9 @@ class Trained:
     def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
         return torch.cat([self.network.decode(chunk.to(self.device), draw).cpu() for chunk in z.split(self.chunk)])
 
-    def decode_edit(self, before: ExportedLatents, after: ExportedLatents) -> Tensor:
+    def decode_edit(self, before: ExportedLatents, after: ExportedLatents, draw: bool = False) -> Tensor:
         pairs = zip(before.to(self.device).split(self.chunk), after.to(self.device).split(self.chunk), strict=True)
-        return torch.cat([self.network.render(self.network.edited(*pair)).cpu() for pair in pairs])
+        return torch.cat([self.network.render(self.network.edited(*pair), draw).cpu() for pair in pairs])
 
     def embed(self, x: Tensor) -> Tensor:
         """With `pool`, encodes sets of examples. Both work on the model's device."""
@@ -113,7 +113,9 @@ class Trained:
     def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
         with self.seeded(seed):
             z = self.prior(count, seed) if like is None else self.like(like, count)
-            return self.decode(self.set(z, values), draw=True)
+            wanted = self.set(z, values)
+            # A draw from the prior has nothing of its own to keep, and so takes what goes with its values.
+            return self.decode_edit(wanted if like is None else z, wanted, draw=True)
 
     def dial_at(self, slot: int) -> Dial | None:
         return next((dial for dial in self.dials if slot in dial.slots), None)

@@ -10,6 +10,24 @@ FORMAT = 2
 Stored = dict[str, Any]
 
 
+def untaught(config: Stored) -> None:
+    """Format 1's supervised guide, and none of what presets now add for it."""
+    config["train"] = {"l1": 0, "histogram": 0} | config["train"]
+    config["data"]["augment"] = {"nudge": 0} | config["data"]["augment"]
+    if (guide := config["guide"].get("supervised")) is not None:
+        config["guide"]["supervised"] = {"teach": False, "film": False, "read_back": 0, "inhibited": "rest"} | guide
+
+
+def migrated_config(settings: Stored) -> Stored:
+    """A run's config.toml has no format. Format 1's is known by having all of its sections, and no preset."""
+    match settings:
+        case {"preset": _}:
+            pass
+        case {"train": {"save_seconds": _}, "data": {"augment": dict()}, "guide": {"supervised": {"restraint": _}}}:
+            untaught(settings)
+    return settings
+
+
 def from_format_1(header: Stored) -> None:
     """It had no presets, validation, ranges or teaching, and told sprites by a measurement that it kept."""
     config, sprites = header["config"], header["data"].pop("position_spread") > 0.12
@@ -17,13 +35,9 @@ def from_format_1(header: Stored) -> None:
     config |= {"preset": "none", "free_latents": 6}
     config["train"] |= {"patience": 0, "validate_every": None}
     config["data"] |= {"validation_share": 0, "validation_limit": 500}
-    config["data"]["augment"]["nudge"] = 0
+    untaught(config)
     for each in (*header["dials"], *header["data"]["attributes"]):
         each["span"] = None
-    if config["backbone"]["name"].partition(":")[0] in ("conv-vae", "ali-vae", "mlp-vae", "timm"):
-        config["backbone"] |= {"l1": 0, "histogram": 0}
-    if "supervised" in config["guide"]:
-        config["guide"]["supervised"] |= {"teach": False, "film": False, "read_back": 0, "inhibited": "rest"}
     if "unsupervised" in config["guide"]:
         config["guide"]["unsupervised"]["start"] = "blob" if sprites else "flat"
 

@@ -41,7 +41,7 @@ class SupervisedConfig(Config):
     adversary_width: PositiveInt = 128
     """Units in each of the adversary's layers."""
     restraint: NonNegativeFloat = 0.1
-    """Erasure's price on moving the exported latents with an attribute. Higher leaks more. Edits ignore it."""
+    """Erasure's price on moving the exported latents with an attribute. Higher leaks more."""
 
     @model_validator(mode="after")
     def teachable(self) -> Self:

@@ -78,7 +78,7 @@ class Slots(nn.Module, ABC):
 
 
 class SlotExcitation(Slots):
-    """The paper's: the slots take what scale they like, and the levels of the attribute's values are tracked."""
+    """Without `teach`, as in the paper: the slots take what scale they like, which is tracked."""
 
     moments: Tensor
 

@@ -17,7 +17,7 @@ START, RAMP = 0.1, 0.1
 
 
 def read_back_loss(step: Step, exciters: Sequence[Taught]) -> Tensor:
-    """Eq. 6 on edited images. It teaches the decoder alone, so the two networks can't agree on a hidden signal.
+    """Eq. 6 on edited images. The encoder is frozen as it reads, so it can't learn a hidden signal of the decoder's.
 
     An edit takes all its labels from one other image. Asked for a combination that the data lacks, the decoder would
     learn whatever pattern fools the encoder.
