@@ -89,11 +89,13 @@ def test_correlations_and_lacking_combinations():
 
 
 def test_chance_makes_no_correlation_and_no_lack():
-    classes = tuple("abcdefghij")
-    a, b, noise = (Column(each * 1.0, classes) for each in np.random.default_rng(0).integers(10, size=(3, 54)))
-    found = label_structure(dataset(54, a=a, b=b, noise=Column(noise.values)), ["a", "b", "noise"], ["a"])
-    assert max(each["value"] for each in found["correlations"]) < 0.25
-    assert not found["lacking"]
+    random = np.random.default_rng(0)
+    columns = {f"c{i}": Column(random.integers(10, size=54) * 1.0, tuple("abcdefghij")) for i in range(6)}
+    columns |= {f"v{i}": Column(random.normal(size=54)) for i in range(6)}
+    found = label_structure(dataset(54, **columns), list(columns), list(columns)[:6])
+    for measure in ("Cramér's V", "correlation ratio"):  # Uncorrected, both are about 0.4.
+        assert np.mean([each["value"] for each in found["correlations"] if each["measure"] == measure]) < 0.15
+    assert not any(each["attributes"] == ["c0", "c1"] for each in found["lacking"])
 
 
 def test_a_draw_of_tied_labels_has_no_r2():
@@ -118,14 +120,14 @@ def audited(reading=0.95, spread=0.02, flipped=0.95, changed=0.02, rebuilt=0.01,
 @pytest.mark.parametrize(
     ("changes", "grade", "words"),
     [
-        ({}, "works", "95% [93%, 97%]"),
+        ({}, "works", "95.0% [93.0%, 97.0%]"),
         ({"reading": 0.517}, "failed", "no better than a guess"),
         ({"reading": 0.7}, "weak", "often misreads"),
         ({"spread": 0.4}, "weak", "Too few"),
         ({"reading": 0.5, "spread": 0.4}, "weak", "Too few"),
-        ({"flipped": 0.8, "classifier": 0.82}, "works", "80%"),
-        ({"flipped": 0.3}, "failed", "gives that class in 30%"),
-        ({"flipped": 0.7}, "weak", "gives that class in 70%"),
+        ({"flipped": 0.8, "classifier": 0.82}, "works", "80.0%"),
+        ({"flipped": 0.3}, "failed", "gives that class in 30.0%"),
+        ({"flipped": 0.7}, "weak", "gives that class in 70.0%"),
         ({"changed": 0.3}, "weak", "Add old to --attrs"),
         ({"changed": 0.3, "rebuilt": 0.28}, "weak", "much as plain reconstruction"),
         ({"classifier": 0.6}, "weak", "can't be confirmed"),

@@ -92,7 +92,7 @@ def test_contrast_is_lowest_when_copies_match_and_gains_nothing_from_collapse():
 def supervised(attribute, z, labels, **settings):
     data = DataSpec(shape=(1, 4, 4), size=4, attributes=(attribute,))
     config = Supervised.config_class(
-        **{"weight": 1, "gain": 1, "inhibition": "none", "inhibition_weight": 1} | settings
+        **{"teach": False, "weight": 1, "gain": 1, "inhibition": "none", "inhibition_weight": 1} | settings
     )
     slots = Supervised.claim(config, data)
     guide = Supervised(config, data, Layout(0, slots, slots, z.shape[1]))

@@ -20,8 +20,8 @@ SHARES = st.fixed_dictionaries({name: st.floats(0, 1) for name in ("plain", "sev
 
 
 def plan_of(array, **arguments):
-    np.save("x.npy", array)
-    return plan_for("x.npy", **arguments)
+    np.savez("x.npz", x=array, odd=np.arange(len(array)) % 2)
+    return plan_for("x.npz", **arguments)
 
 
 def test_each_kind_of_data_gets_its_preset(portraits):

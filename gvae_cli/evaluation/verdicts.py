@@ -70,7 +70,7 @@ def reads(scores: Results) -> str:
     if "r2" in scores:
         return f"R² {with_interval(scores, 'r2', 'z.2f')}"
     return (
-        f"balanced accuracy {with_interval(scores, 'balanced_accuracy', '.0%')}, where chance is {scores['chance']:.0%}"
+        f"balanced accuracy {with_interval(scores, 'balanced_accuracy', '.1%')}, where chance is {scores['chance']:.0%}"
     )
 
 
@@ -107,7 +107,7 @@ def effect(dial: Results) -> tuple[str, str] | None:
     if "flipped" in dial:
         return (
             "flipped",
-            f"Set to another class, it gives that class in {with_interval(dial, 'flipped', '.0%')} of images",
+            f"Set to another class, it gives that class in {with_interval(dial, 'flipped', '.1%')} of images",
         )
     if "closed" in dial:
         return "closed", f"Set to another value, it closes {with_interval(dial, 'closed', 'z.0%')} of the gap"
@@ -151,7 +151,7 @@ def side_effect_faults(name: str, effects: Results, audit: Results, dials: list[
     for other in sorted(over, key=excess, reverse=True)[:2]:
         found = effects[other]
         reason = (
-            f"Its edits change {other} in {with_interval(found, 'changed', '.0%')} of images"
+            f"Its edits change {other} in {with_interval(found, 'changed', '.1%')} of images"
             if "changed" in found
             else f"Its edits move {other} by {with_interval(found, 'moved', '.2f')} standard deviations"
         )

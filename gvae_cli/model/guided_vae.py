@@ -27,7 +27,7 @@ from gvae_cli.core import (
     UserError,
     add_terms,
 )
-from gvae_cli.model.lending import Lent
+from gvae_cli.model.lending import Encoding, Lent
 from gvae_cli.model.sharpness import sharpness_terms
 
 
@@ -49,6 +49,8 @@ class GuidedVae(nn.Module):
             raise UserError(f"{who} need {self.guided + kept} latents, but there are {size}. Raise --latent-dim.")
 
         self.backbone: Backbone = backbone.cls(backbone.config(settings), data, size)
+        self.encoding = [Encoding(self.backbone)]
+        """In a list, so that the backbone's weights are not stored twice."""
         self.objective: Objective = objective.cls(objective.config(settings), data, size)
         built, start = {}, 0
         for guide, count in zip(guides, slots, strict=True):
@@ -119,7 +121,7 @@ class GuidedVae(nn.Module):
             step = Step(batch, posterior, self.objective.draw(posterior), progress)
             decoding = replace(step, z=self.shown(step.z, batch if taught else None))
         # Of a copy, since a cycle would keep the step's tensors alive.
-        step.networks = decoding.networks = Lent(self.backbone, self.shown, self.precision, replace(decoding))
+        step.networks = decoding.networks = Lent(self.encoding[0], self.shown, self.precision, replace(decoding))
         return step, decoding
 
     def elbo_terms(self, batch: Batch) -> tuple[Terms, Step]:

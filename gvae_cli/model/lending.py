@@ -38,21 +38,22 @@ class Lent:
 
     def __init__(
         self,
-        backbone: Backbone,
+        encoding: Encoding,
         shown: Callable[[ModelLatents], DecoderInput],
         precision: Callable[[Tensor], AbstractContextManager[object]],
         decoding: Step,
     ) -> None:
-        self.backbone, self.shown, self.precision, self.decoding = backbone, shown, precision, decoding
+        self.encoding, self.backbone = encoding, encoding.backbone
+        self.shown, self.precision, self.decoding = shown, precision, decoding
         self.decoded: Reconstruction | None = None
 
     def encode(self, x: Tensor, frozen: bool) -> Posterior:
         with self.precision(x):
             if not frozen:
                 return self.backbone.encode(x[:, None])
-            weights = {f"backbone.{name}": each.detach() for name, each in self.backbone.named_parameters()}
+            weights = {name: each.detach() for name, each in self.encoding.named_parameters()}
             with switched_off(list(self.backbone.modules()), "training"):
-                return functional_call(Encoding(self.backbone), weights, (x[:, None],))
+                return functional_call(self.encoding, weights, (x[:, None],))
 
     def decode(self, z: ModelLatents) -> Tensor:
         """In the reconstruction's batch, if it can.

@@ -163,7 +163,7 @@ class Supervised(Guide):
         terms: Terms = {}
         for exciter in self.exciters:
             add_terms(terms, exciter.losses(step))
-        if self.taught and self.config.read_back and step.networks:
+        if self.taught and self.config.read_back:
             terms["read_back"] = self.config.read_back * self.config.weight * read_back_loss(step, self.taught)
         for inhibitor in self.inhibitors if self.training else ():
             add_terms(terms, {"inhibition": self.config.inhibition_weight * inhibitor.penalty(step)})
