@@ -19,6 +19,7 @@ from gvae_cli.data.config import Preprocess
 from gvae_cli.data.dataset import ArrayStore, Column, Dataset
 from gvae_cli.evaluation.bootstrap import Bootstrap, mean
 from gvae_cli.evaluation.correlations import label_structure
+from gvae_cli.evaluation.crosstalk import Crosstalk
 from gvae_cli.evaluation.information import shared_information
 from gvae_cli.evaluation.probes import predictions
 from gvae_cli.evaluation.verdicts import verdict
@@ -101,6 +102,20 @@ def test_chance_makes_no_correlation_and_no_lack():
 def test_a_draw_of_tied_labels_has_no_r2():
     labels = np.r_[np.full(28, 0.1), 1.7, 1.7]
     assert draws(30).agreement(labels + 0.01, labels, True)["r2_interval"] == pytest.approx([1, 1], abs=0.01)
+
+
+def test_crosstalk_is_undone_unless_the_labels_are_one():
+    random = np.random.default_rng(0)
+    labels = random.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 500)
+
+    def read(labels):
+        return labels @ [[0.7, 0], [0.3, 1]] + random.normal(0, 0.05, labels.shape)
+
+    corrected = Crosstalk(read(labels), labels)(read(np.add(labels, [0, 1])))
+    assert (corrected - labels).mean(0) == pytest.approx([0, 1], abs=0.03)
+    twice = np.c_[labels[:, 0], labels[:, 0] + random.normal(0, 1e-3, 500)]
+    readings = twice.mean(1, keepdims=True) + random.normal(0, 0.2, twice.shape)
+    assert np.array_equal(Crosstalk(readings, twice)(readings), readings)
 
 
 def score(key, value, spread=0.02):

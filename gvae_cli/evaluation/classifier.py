@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import torch
@@ -25,6 +25,9 @@ log = logging.getLogger(__name__)
 NETWORK = "resnet10t"
 STEPS, BATCH, MOST_EPOCHS = 1200, 64, 40
 MOST_CLASSES = 32
+VERSION = 2
+"""Of the training recipe, for the cache."""
+CALIBRATION_IMAGES = 2000
 
 
 def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
@@ -73,9 +76,10 @@ class AttributeClassifier:
         self.data, self.device, self.attributes = data, device, attributes
         self.learned = [each for each in attributes if each.name not in data.measures]
         self.widths = [max(len(each.classes), 1) for each in self.learned]
+        self.crosstalk: Callable[[np.ndarray], np.ndarray] | None = None
         if not self.learned:
             return
-        key = hashlib.sha256(f"{NETWORK} {STEPS} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
+        key = hashlib.sha256(f"{VERSION} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
         path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
         with torch.random.fork_rng([]):
             seed_all(device, 0)
@@ -87,6 +91,13 @@ class AttributeClassifier:
                     temporary.write_bytes(save({k: v.cpu().contiguous() for k, v in self.network.state_dict().items()}))
         self.network.load_state_dict(load_file(path))
         self.network.eval().requires_grad_(False)
+        self.numeric = [each for each in self.learned if each.kind != "categorical"]
+        if len(self.numeric) > 1 and not all(each.classes for each in self.numeric):
+            from gvae_cli.evaluation.crosstalk import Crosstalk  # scikit-learn is slow to import.
+
+            rows = data.pick(data.held_out, CALIBRATION_IMAGES)
+            labels = [data.columns[each.name].numbered(each.classes).values[rows] for each in self.numeric]
+            self.crosstalk = Crosstalk(self.numbers(self.outputs(data.examples(rows))), np.stack(labels, axis=1))
 
     def method(self, name: str) -> str:
         if name in self.data.measures:
@@ -101,29 +112,49 @@ class AttributeClassifier:
         sampler, dtype = Shuffled(labelled, BATCH, 0), pick_precision("auto", self.device)
         steps = min(STEPS, max(150, math.ceil(MOST_EPOCHS * len(labelled) / BATCH)))
         self.network.to(memory_format=torch.channels_last).train()
+        continuous = [each.name for each in self.learned if not each.classes]
 
         def total_loss(step: int) -> Tensor:
             batch = batches.plain(torch.from_numpy(sampler(step)))
+            x, labels = batch.x[:, 0], dict(batch.labels)
+            if spec.is_image:
+                # Blur changes what can be measured, so a softened image teaches classes alone.
+                soft = BATCH // 3 if continuous else BATCH
+                x = torch.cat([blurred(x[:soft]), x[soft:]])
+                for name in continuous:
+                    labels[name][:soft] = torch.nan
             with torch.autocast(self.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-                outputs = self.network(blurred(batch.x[:, 0]) if spec.is_image else batch.x[:, 0])
+                outputs = self.network(x)
             pairs = zip(self.learned, outputs.float().split(self.widths, dim=1), strict=True)
-            return torch.stack([loss(each, output, batch.labels[each.name]) for each, output in pairs]).sum()
+            return torch.stack([loss(each, output, labels[each.name]) for each, output in pairs]).sum()
 
         optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
         fit(self.network, torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps), steps, total_loss)
 
+    def outputs(self, images: Tensor) -> dict[str, np.ndarray]:
+        outputs = torch.cat([self.network(chunk.to(self.device)).cpu() for chunk in images.split(256)])
+        return {
+            each.name: (output.softmax(1) if each.classes else each.mean + each.std * output.double()).numpy()
+            for each, output in zip(self.learned, outputs.split(self.widths, dim=1), strict=True)
+        }
+
+    def numbers(self, said: dict[str, np.ndarray]) -> np.ndarray:
+        """[N, K]: each value, and each binary attribute's probability."""
+        return np.stack([said[each.name][:, -1] for each in self.numeric], axis=1)
+
     def beliefs(self, images: Tensor, names: Collection[str] | None = None) -> dict[str, np.ndarray]:
         """Attribute → class probabilities, [N, classes], or values, [N, 1]. Given `names`, it may leave out others."""
-        said, wanted = {}, [each for each in self.attributes if names is None or each.name in names]
-        if any(each in self.learned for each in wanted):
-            outputs = torch.cat([self.network(chunk.to(self.device)).cpu() for chunk in images.split(256)])
-            for each, output in zip(self.learned, outputs.split(self.widths, dim=1), strict=True):
-                said[each.name] = output.softmax(1) if each.classes else each.mean + each.std * output
+        wanted = [each for each in self.attributes if names is None or each.name in names]
+        said = self.outputs(images) if any(each in self.learned for each in wanted) else {}
+        if said and self.crosstalk:
+            corrected = zip(self.numeric, self.crosstalk(self.numbers(said)).T, strict=True)
+            said |= {each.name: values[:, None] for each, values in corrected if not each.classes}
         for each in wanted:
             if measure := self.data.measures.get(each.name):
                 found = measure(images)
-                said[each.name] = F.one_hot(found.long(), len(each.classes)).float() if each.classes else found[:, None]
-        return {name: values.numpy() for name, values in said.items()}
+                found = F.one_hot(found.long(), len(each.classes)).float() if each.classes else found[:, None]
+                said[each.name] = found.numpy()
+        return said
 
     def kid(self, real: Tensor, other: Tensor) -> float:
         """Between two sets of images, in the last hidden features, scaled as one to the real ones' spread."""

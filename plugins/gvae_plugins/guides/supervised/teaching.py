@@ -13,8 +13,8 @@ from gvae_plugins.guides.supervised.excitation import LEVEL, Slots
 
 PRECISION = 4
 """Makes a miss of one standard deviation cost about as much as a wrong class."""
-FLAG_LEVEL = 0.75
-"""Where a binary dial is set: clearly in its class, but short of the typical image, since less else then changes."""
+CLEAR = 0.75
+"""From this far out, a binary slot should show its class. A typical image is at about 1.3."""
 DEGREE_GRADIENT = 0.25
 """The share of reconstruction's gradient that reaches a binary slot. With all of it, the slot takes on other things."""
 
@@ -24,7 +24,7 @@ class Taught(Slots):
 
     @abstractmethod
     def code(self, label: Tensor) -> Tensor:
-        """The slots, as the dial sets them."""
+        """The slots that stand for a label."""
 
     def miss(self, own: Tensor, label: Tensor) -> Tensor:
         """−log p(y | z) in Eq. 6, [N]."""
@@ -78,14 +78,14 @@ class TaughtBinary(Taught):
     """
 
     def code(self, label: Tensor) -> Tensor:
-        return FLAG_LEVEL * (2 * label[:, None] - 1)
+        return CLEAR * (2 * label[:, None] - 1)
 
     def taught(self, own: Tensor, label: Tensor) -> Tensor:
         sign = 2 * label[:, None] - 1
         return sign * (sign * own.detach().lerp(own, DEGREE_GRADIENT)).relu()
 
     def dial(self) -> Dial:
-        return self.choice_dial(-FLAG_LEVEL, FLAG_LEVEL)
+        return self.choice_dial(-self.config.level, self.config.level)
 
 
 class TaughtCategorical(Taught):
