@@ -55,7 +55,10 @@ def success_rows(name: str, dial: Results, audit: Results) -> Iterator[tuple[str
     if "flipped" in dial:
         yield "Edit success", with_interval(dial, "flipped", ".1%"), ceiling
         each = sorted(dial["flipped_to"].items(), key=lambda pair: pair[1])
-        yield from ((f"  to {label}", f"{share:.1%}", "the hardest" * (len(each) > 3)) for label, share in each[:3])
+        hardest = [f"the hardest three of {len(each)} classes" * (len(each) > 3), "", ""]
+        yield from (
+            (f"  to {label}", f"{share:.1%}", note) for (label, share), note in zip(each, hardest, strict=False)
+        )
     if "closed" in dial:
         yield "Gap closed", with_interval(dial, "closed", "z.1%"), ceiling
     if "miss" in dial:

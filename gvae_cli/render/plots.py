@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from gvae_cli.core import Results
+from gvae_cli.core import Dial, Results
 
 
 @contextmanager
@@ -25,18 +25,20 @@ def picture(plot: Figure) -> Image.Image:
     return Image.open(buffer)
 
 
-def response_curves(name: str, curves: Results, has_classes: bool) -> Image.Image:
-    """The paper's Figure 6."""
+def response_curves(curves: Results, dial: Dial | None = None) -> Image.Image:
+    """The paper's Figure 6; or for a continuous dial, the same in its own units."""
     with figure(6, 3) as plot:
         axes = plot.subplots()
+        across = np.array(curves["z"])
+        if dial and not dial.classes:
+            across = dial.offset + dial.unit * across
+            axes.plot(across, across, ":", color="grey", label="as set")
+            axes.set(xlabel=f"{dial.name} as set", ylabel="as read")
+        else:
+            axes.set(xlabel="value of the latent", ylabel="classifier's probability", ylim=(-0.03, 1.03))
         for label, values in curves.items():
             if label != "z":
-                axes.plot(curves["z"], values, label=label)
-        axes.set(
-            xlabel="value of the latent", ylabel="classifier's probability" if has_classes else f"predicted {name}"
-        )
-        if has_classes:
-            axes.set_ylim(-0.03, 1.03)
+                axes.plot(across, values, label=label)
         axes.legend(fontsize=8, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         return picture(plot)
 

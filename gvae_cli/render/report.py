@@ -56,7 +56,7 @@ def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -
             "cases": {KINDS[kind]: cases(trained, data, dial, each) for kind, each in examples.items()},
             "sweeps": sweeps(list(dial.slots)),
             "folded": len(dial.slots) > 3,
-            "curves": curves and data_url(plots.response_curves(dial.name, curves, bool(dial.classes))),
+            "curves": curves and data_url(plots.response_curves(curves, dial)),
         }
 
     dials = [dial for dial in trained.dials if dial.kind != "embedding"]

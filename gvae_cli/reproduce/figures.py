@@ -98,7 +98,7 @@ class Responses(Picture):
                 curves |= response_curves(trained, classifier, dial, self.images)
         if not curves:
             raise UserError("This figure needs the supervised guide, and attributes with classes.")
-        return plots.response_curves("", curves, has_classes=True)
+        return plots.response_curves(curves)
 
 
 class Interpolation(Picture):

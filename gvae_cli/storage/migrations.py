@@ -15,13 +15,8 @@ def untaught(config: Stored) -> None:
     config["train"] = {"l1": 0, "histogram": 0} | config["train"]
     config["data"]["augment"] = {"nudge": 0} | config["data"]["augment"]
     if (guide := config["guide"].get("supervised")) is not None:
-        config["guide"]["supervised"] = {
-            "teach": False,
-            "film": False,
-            "read_back": 0,
-            "level": 1.0,
-            "inhibited": "rest",
-        } | guide
+        lacked = {"teach": False, "film": False, "read_back": 0, "level": 1.0, "inhibited": "rest"}
+        config["guide"]["supervised"] = lacked | guide
 
 
 def migrated_config(settings: Stored) -> Stored:

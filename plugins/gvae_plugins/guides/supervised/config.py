@@ -17,7 +17,7 @@ class SupervisedConfig(Config):
     read_back: NonNegativeFloat = 0.02
     """With `teach`: the weight of read-back, as a share of `weight`. More draws artefacts on photographs."""
     level: PositiveFloat = 1.0
-    """With `teach`: how far from 0 a binary dial is set. Further shows its class more plainly, and changes more else."""
+    """With `teach`: how far from 0 a binary dial is set. Further is plainer, and has more side effects."""
     head: Literal["linear", "mlp"] = "linear"
     """The classifier on a guided latent."""
     gain: PositiveFloat = 3.0
