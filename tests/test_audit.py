@@ -23,7 +23,7 @@ from gvae_cli.evaluation.crosstalk import Crosstalk
 from gvae_cli.evaluation.information import shared_information
 from gvae_cli.evaluation.probes import predictions
 from gvae_cli.evaluation.verdicts import verdict
-from helpers import bars
+from helpers import TINY, bars
 
 
 def dataset(count, **columns):
@@ -159,6 +159,25 @@ def test_verdicts(changes, grade, words):
 def test_a_run_that_stalled_is_not_told_to_train_longer():
     assert "longer" in verdict("sick", audited(flipped=0.7))["advice"]
     assert "longer" not in verdict("sick", audited(flipped=0.7) | {"stalled": True})["advice"]
+
+
+def test_a_class_that_is_never_held_out_is_named():
+    audit = audited()
+    audit["dials"]["sick"]["own_slots"]["absent"] = ["rare"]
+    assert verdict("sick", audit)["reasons"] == ["No held-out image is of rare, so that goes unchecked."]
+
+
+def test_a_handful_of_half_labelled_images_can_be_evaluated(gvae):
+    made = bars(15)
+    made["width"][::2], made["tall"][::3] = np.nan, np.nan
+    np.savez("bars.npz", **made)
+    gvae("train", "--data", "bars.npz", "--guide", "supervised", *TINY, "--out", "run")
+    assert "works" not in gvae("eval", "run", "--report", "r.html").stdout
+
+
+def test_an_attribute_with_no_values_to_set_says_why_it_has_no_verdict(gvae):
+    np.savez("bars.npz", x=bars(200)["x"], many=np.array([f"c{i % 40}" for i in range(200)]))
+    assert "No verdict on many" in gvae("train", "--data", "bars.npz", "--attrs", "many", *TINY).stdout
 
 
 def test_a_coin_flip_fails_in_the_summary_in_eval_and_in_the_report(gvae, caplog):

@@ -11,6 +11,7 @@ from gvae_cli.core.film import Film
 from gvae_cli.data.batches import augmented
 from gvae_cli.data.config import Augment
 from gvae_cli.model.sharpness import histogram_distance
+from gvae_cli.render.explorer import description
 from helpers import bars, history, measure_bars, plan_for, trainer_for
 
 
@@ -60,6 +61,11 @@ def test_an_edit_holds_the_models_own_latents_and_not_the_exported_ones(correlat
     own = network.imported(before)[:, 3:]
     assert torch.allclose(network.edited(before, after)[:, 3:], own)
     assert not torch.allclose(network.imported(after)[:, 3:], own, atol=0.01)
+
+
+def test_the_sliders_have_the_traversals_range(correlated):
+    trained = correlated[0].trained
+    assert description(trained)["spans"][:4] == [*(dial.span for dial in trained.dials), (-2.5, 2.5)]
 
 
 def test_a_traversal_covers_the_datas_own_range(correlated, gvae):

@@ -44,7 +44,7 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
         baseline, cooling = heldout.baseline(trained, data, "validation"), trained.header.cooling
         with atomic(drawn["Curves"]) as temporary:
             curves(history, baseline, metrics.get("kept_step"), cooling).save(temporary)
-    metrics["audit"] = audit(trained, data, full=False) if trained.settable_dials and metrics["images"] else {}
+    metrics["audit"] = audit(trained, data, full=False)
     with atomic(run.folder / "heldout.json") as temporary:
         temporary.write_text(json.dumps(metrics, indent=2))
     return Ending(metrics, drawn)

@@ -12,3 +12,5 @@ def say_verdicts(audit: dict[str, Any]) -> None:
         for each in found:
             say_table(f"Dial {each.dial}: {each.grade}", ("",), [(each.explained,)])
         say(basis(audit))
+    for name, why in audit.get("unaudited", {}).items():
+        say(f"No verdict on {name}: {why}.")

@@ -1,6 +1,7 @@
 """The audit: what each dial reads and does on held-out images, and its verdict."""
 
 import logging
+from collections.abc import Collection
 
 import numpy as np
 
@@ -36,9 +37,22 @@ def response_curves(trained: Trained, classifier: AttributeClassifier, dial: Dia
 
 def readings(trained: Trained, data: Dataset) -> Results:
     """What each attribute's own latents say of the held-out images."""
+    found = {}
+    for dial, rows, said, labels in heldout.dial_readings(trained, data, data.held_out):
+        found[dial.name] = Bootstrap(data, rows).agreement(said, labels, not dial.classes)
+        if absent := [name for index, name in enumerate(dial.classes) if index not in labels]:
+            found[dial.name]["absent"] = absent
+    return found
+
+
+def unaudited(trained: Trained, audited: Collection[str]) -> dict[str, str]:
+    """Why each other attribute has no verdict."""
     return {
-        dial.name: Bootstrap(data, rows).agreement(said, labels, not dial.classes)
-        for dial, rows, said, labels in heldout.dial_readings(trained, data, data.held_out)
+        dial.name: "it has many classes, or makes sets, so they share a block of latents with no values to set"
+        if dial.kind == "embedding"
+        else "no held-out image has such a label; for a table of them, pass --labels"
+        for dial in trained.dials
+        if dial.attribute and dial.name not in audited
     }
 
 
@@ -54,6 +68,8 @@ def attribute_dial(edits: Edits, dial: Dial, full: bool) -> Results:
 
 def audit(trained: Trained, data: Dataset, full: bool) -> Results:
     """Of each dial that the data can test. Unless it is `full`, only what the verdicts rest on is measured."""
+    if not (trained.settable_dials and len(data.splits[data.held_out])):
+        return {"dials": {}, "unaudited": unaudited(trained, ())}
     edits, own, dials = Edits(trained, data), readings(trained, data), dict[str, Results]()
     for dial in trained.settable_dials:
         if full:
@@ -66,12 +82,15 @@ def audit(trained: Trained, data: Dataset, full: bool) -> Results:
         elif not dial.attribute and dial.name in POSES:
             dials[dial.name] = found | edits.pose(dial, side_effects=full)
     result: Results = {"images": len(edits.rows), "stalled": trained.header.cooling is not None, "dials": dials}
+    result["unaudited"] = unaudited(trained, dials)
     if data.groups is not None:
         result["subjects"] = edits.bootstrap.units
     if any("side_effects" in each for each in dials.values()):
         from gvae_cli.evaluation.correlations import label_structure  # SciPy's statistics are slow to import.
 
         result |= {"judge": edits.classifier_scores(), "reconstruction": edits.reconstruction()}
+        for name, scores in result["judge"].items():
+            scores["trusted"] = verdicts.readable(name, result["judge"])
         result["labels"] = label_structure(data, list(edits.attributes), list(own))
     for name, each in dials.items():
         each["verdict"] = verdicts.verdict(name, result)

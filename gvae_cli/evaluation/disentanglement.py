@@ -1,5 +1,6 @@
 """Disentanglement metrics, after disentanglement_lib. Codes are [N, D]; factors are [N, F] level indices."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from itertools import product
 
@@ -170,7 +171,7 @@ VARIANTS = {
 def score(codes: np.ndarray, factors: dict[str, np.ndarray], wanted: list[str], grid: bool) -> Results:
     """The wanted metrics that are defined, and why the rest are not. Rows must be in random order."""
     table = np.stack([levels(values) for values in factors.values()], axis=1)
-    varying = np.ptp(table[halves(len(table))[0]], axis=0) > 0
+    varying = (table[halves(len(table))[0]] != table[:1]).any(0)
     names, table = [name for name, keep in zip(factors, varying, strict=True) if keep], table[:, varying]
     scores: Results = {}
     skipped = {}
@@ -180,7 +181,8 @@ def score(codes: np.ndarray, factors: dict[str, np.ndarray], wanted: list[str], 
         elif name in ("z-diff", "factor") and not (grid and len(names) > 1):
             skipped[name] = "it holds one factor fixed while the others vary freely, which needs a full grid of factors"
         else:
-            scores |= {
-                key: {"value": value, "variant": VARIANTS[key]} for key, value in METRICS[name](codes, table).items()
-            }
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The number of unique classes")  # A continuous factor's levels.
+                found = METRICS[name](codes, table)
+            scores |= {key: {"value": value, "variant": VARIANTS[key]} for key, value in found.items()}
     return {"images": len(codes), "factors": names, "scores": scores, "skipped": skipped}

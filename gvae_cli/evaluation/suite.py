@@ -101,22 +101,22 @@ class Suite:
         trained, data = self.trained, self.data
         if not trained.settable_dials:
             self.skipped["audit"] = "the model has no guided dial that can be set"
-            return None
         result = audit(trained, data, full=True)
         dials, rows, latents = result["dials"], self.rows[:PROBE_IMAGES], {"means": self.means[:PROBE_IMAGES]}
         if trained.network.objective.variational and any("own_slots" in each for each in dials.values()):
             with trained.seeded(0):
                 latents["samples"] = trained.encode(data.chunks(rows), draw=True).mean.numpy()
         for dial in trained.settable_dials:
-            if dial.name not in dials:
-                why = "no held-out image has such a label; for a table of them, pass --labels"
-                self.skipped[f"audit of {dial.name}"] = why
-            elif dial.attribute and (leak := leakage(trained, dial, data, rows, latents)):
+            if not (dial.attribute and dial.name in dials):
+                continue
+            if leak := leakage(trained, dial, data, rows, latents):
                 dials[dial.name]["leakage"] = leak
-            elif dial.attribute:
-                why = "too few held-out images or subjects are labelled, or no latent is left"
+            else:
+                alone = len(dial.slots) == len(trained.names)
+                why = "there is no other latent" if alone else "too few held-out images or subjects are labelled"
                 self.skipped[f"leakage of {dial.name}"] = why
-        return result
+        self.skipped |= {f"audit of {name}": why for name, why in result["unaudited"].items()}
+        return result if result["dials"] or result["unaudited"] else None
 
     def run(self, wanted: list[str]) -> Results:
         scored = [name for name in wanted if name in disentanglement.METRICS]

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from gvae_cli.core import Results
+from gvae_cli.core.errors import some
 from gvae_cli.core.results import with_interval
+from gvae_cli.evaluation.bootstrap import FEWEST
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ MOST_CHANGED, MOST_MOVED = 0.15, 0.35
 MOST_UNEXPLAINED = 0.5
 """The reconstructions' squared error, as a share of the mean image's."""
 CORRELATED = 0.3
-MORE_HELD_OUT = "Add labelled images or subjects, or hold more out with --opt data.test_share."
+MORE_HELD_OUT = "Hold out more labelled images or subjects: add some to the data, or to its own test split."
 
 
 def more_training(audit: Results) -> str:
@@ -68,7 +70,7 @@ def ceiling(scores: Results) -> float:
 
 def reads(scores: Results) -> str:
     if "r2" in scores:
-        return f"R² {with_interval(scores, 'r2', 'z.2f')}"
+        return f"R² {with_interval(scores, 'r2', 'z.3f')}"
     return (
         f"balanced accuracy {with_interval(scores, 'balanced_accuracy', '.1%')}, where chance is {scores['chance']:.0%}"
     )
@@ -93,13 +95,18 @@ def reading_faults(name: str, scores: Results, audit: Results) -> Iterator[Fault
     advice = more_training(audit)
     if unreadable(scores) or not readable(name, audit["judge"]):
         advice = f"Check that the labels belong to these images, and can be seen at the model's size. {advice}"
-    if found.low < READING.least and found.high >= READING.good:
+    if math.isinf(found.low):
+        reason = f"It can't be checked on fewer than {FEWEST} held-out images or subjects. They give {reads(scores)}."
+        yield Fault("weak", reason, MORE_HELD_OUT)
+    elif found.low < READING.least and found.high >= READING.good:
         yield Fault("weak", f"Too few are held out to tell how well it reads: {reads(scores)}.", MORE_HELD_OUT)
     elif unreadable(scores):
         better = "hardly better than" if found.low > 0 else "no better than"
         yield Fault("failed", f"It reads held-out images {better} a guess: {reads(scores)}.", advice)
     elif found.value < READING.good:
         yield Fault("weak", f"It often misreads held-out images: {reads(scores)}.", advice)
+    if absent := scores.get("absent"):
+        yield Fault("weak", f"No held-out image is of {some(absent)}, so that goes unchecked.", MORE_HELD_OUT)
 
 
 def effect(dial: Results) -> tuple[str, str] | None:
@@ -170,15 +177,20 @@ def side_effect_faults(name: str, effects: Results, audit: Results, dials: list[
 def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
     if readable(name, audit["judge"]):
         yield from effect_faults(dial, audit, ceiling(audit["judge"][name]["real"]))
-    else:
-        scores = audit["judge"].get(name, {}).get("real", {})
-        how = f" ({reads(scores)})" if skill(scores) else ""
-        reason = f"Its edits can't be confirmed, as the attribute classifier misreads real images{how}."
+    elif skill(scores := audit["judge"].get(name, {}).get("real", {})):
+        reason = f"Its edits can't be confirmed, as the attribute classifier misreads real images: {reads(scores)}."
         yield Fault("weak", reason, "Add labelled images, and judge the edits by eye in `gvae eval --report`.")
     yield from side_effect_faults(name, dial["side_effects"], audit, list(audit["dials"]))
     if (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
         reason = f"Edits lose much of the image: reconstructions have {unexplained:.0%} of the mean image's error."
         yield Fault("weak", reason, more_detail(audit))
+
+
+def caveats(name: str, audit: Results) -> list[str]:
+    """What limits even a dial that works."""
+    pairs = (each["attributes"] for each in audit.get("labels", {}).get("lacking", ()) if name in each["attributes"])
+    others = list(dict.fromkeys(other for pair in pairs for other in pair if other != name))
+    return [f"The data lacks some of its combinations with {some(others)}, so edits there extrapolate."] * bool(others)
 
 
 def verdict(name: str, audit: Results) -> Results:
@@ -194,4 +206,5 @@ def verdict(name: str, audit: Results) -> Results:
     if faults:
         faults.sort(key=lambda fault: fault.grade)
         return {"grade": faults[0].grade, "reasons": [fault.reason for fault in faults], "advice": faults[0].advice}
-    return {"grade": "works", "reasons": [*praise, *(f"{each[1]}." for each in [effect(dial)] if each)], "advice": ""}
+    praise += [f"{each[1]}." for each in [effect(dial)] if each]
+    return {"grade": "works", "reasons": praise + caveats(name, audit), "advice": ""}

@@ -8,7 +8,7 @@ from gvae_cli.core.results import ResultTable, with_interval
 
 MOST_ROWS = 12
 CLEAN, LEAKY = 0.1, 0.3
-"""Leakage as a share of the way from chance to perfect: below the first is little, above the second is much."""
+"""The gap between the intervals, as a share of the way from chance to perfect: little below the first, and much above the second."""
 SOURCES = {
     "means": "all other latents' means",
     "samples": "all other latents, sampled",
@@ -35,8 +35,9 @@ def verdicts(audit: Results) -> list[Verdict]:
 
 def basis(audit: Results) -> str:
     """What the intervals are."""
-    drawn = f"their {audit['subjects']:,} subjects" if "subjects" in audit else "images"
-    return f"Edits are of {audit['images']:,} held-out images. Brackets are 95% bootstrap intervals, over {drawn}."
+    drawn = "whole subjects" if "subjects" in audit else "images"
+    whose = f" (subjects: {audit['subjects']:,})" if "subjects" in audit else ""
+    return f"Held-out images edited: {audit['images']:,}{whose}. Any brackets are 95% bootstrap intervals over {drawn}."
 
 
 def agreement(scores: Results) -> str:
@@ -70,7 +71,9 @@ def success_rows(name: str, dial: Results, audit: Results) -> Iterator[tuple[str
 def cost_rows(dial: Results, audit: Results) -> Iterator[tuple[str, ...]]:
     for other, effect in dial["side_effects"].items():
         label, key, form = ("changes", "changed", ".1%") if "changed" in effect else ("moves, in SDs", "moved", ".2f")
-        yield f"{other} {label}", with_interval(effect, key, form), f"reconstruction {effect['reconstructed']:{form}}"
+        doubt = "" if audit["judge"].get(other, {}).get("trusted") else "; the classifier can't read it"
+        beside = f"reconstruction {effect['reconstructed']:{form}}{doubt}"
+        yield f"{other} {label}", with_interval(effect, key, form), beside
     labels = {"edited": "PSNR of the edit", "no_change": "  set to its own value", "there_and_back": "  there and back"}
     for key, label in labels.items() if "psnr" in dial else ():
         beside = f"reconstruction {audit['reconstruction']['psnr']:.1f}" * (key == "edited")
@@ -89,12 +92,14 @@ def leakage_table(name: str, leak: Results) -> ResultTable:
     ]
     rows.append(("chance", format(chance, form), format(chance, form)))
     read, revealed = (
-        max(leak.get(key, {}).get(probe, chance) for probe in ("linear", "nonlinear"))
-        for key in ("means", "other_labels")
+        max(leak[key].get(f"{probe}_interval", [leak[key][probe]] * 2)[end] for probe in ("linear", "nonlinear"))
+        if key in leak
+        else chance
+        for key, end in (("means", 0), ("other_labels", 1))
     )
-    floor, excess = max(chance, revealed), (read - max(chance, revealed)) / (1 - chance)
-    amount = "little" if excess < CLEAN else "some" if excess < LEAKY else "much"
-    beyond = "what the other labels reveal" if floor > chance else "chance"
+    excess = (read - max(chance, revealed)) / (1 - chance)
+    amount = "little shown" if excess < CLEAN else "some" if excess < LEAKY else "much"
+    beyond = "what the other labels reveal" if "other_labels" in leak else "chance"
     title = f"Leakage of {name}: {amount} beyond {beyond} ({leak['measure']} of probes, {leak['images']:,} images)"
     return ResultTable(title, ("Read from", "Linear", "Boosted trees"), rows)
 
@@ -102,7 +107,7 @@ def leakage_table(name: str, leak: Results) -> ResultTable:
 def dial_tables(name: str, audit: Results) -> Iterator[ResultTable]:
     dial = audit["dials"][name]
     rows = [*success_rows(name, dial, audit), *cost_rows(dial, audit)]
-    yield ResultTable(f"Measures of {name}, against the original images", ("", "Measured", "Beside"), rows)
+    yield ResultTable(f"Measures of {name}, against the original images", ("", "Measured", "For comparison"), rows)
     if "leakage" in dial:
         yield leakage_table(name, dial["leakage"])
 

@@ -44,12 +44,12 @@ def response_curves(curves: Results, dial: Dial | None = None) -> Image.Image:
 
 
 def heat_map(information: Results) -> Image.Image:
-    shares = np.array(information["shares"])[:64].T
-    with figure(max(4, 1.8 + 0.45 * shares.shape[1]), 1.5 + 0.42 * len(shares)) as plot:
+    shares = np.array(information["shares"])
+    with figure(3 + 0.6 * shares.shape[1], 1.5 + 0.25 * len(shares)) as plot:
         axes = plot.subplots()
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        axes.set_xticks(range(shares.shape[1]), information["latents"][:64], rotation=45, ha="right")
-        axes.set_yticks(range(len(shares)), information["factors"])
+        axes.set_xticks(range(shares.shape[1]), information["factors"], rotation=45, ha="right")
+        axes.set_yticks(range(len(shares)), information["latents"])
         for (row, column), share in np.ndenumerate(shares):
             axes.text(
                 column,

@@ -69,7 +69,8 @@ def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -
         basis=verdicts and audit_text.basis(audit),
         dials=[section(dial) for dial in dials],
         shared=list(audit_text.shared_tables(audit)),
-        tables=findings.tables(result),
+        unaudited=audit.get("unaudited", {}),
+        tables=list(findings.tables(result)),
         heat_map="information" in result and data_url(plots.heat_map(result["information"])),
         rest=rest and sweeps(rest),
     )
