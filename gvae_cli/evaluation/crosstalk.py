@@ -9,6 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
 IMAGES_A_LABEL, LEAST_R2 = 20, 0.6
+LEAST_APART = 0.02
+"""Two labels that correlate above 0.98 can't be told apart."""
 
 
 class Crosstalk:
@@ -19,11 +21,14 @@ class Crosstalk:
         known = ~np.isnan(labels[:, self.columns]).any(1)
         readings, labels = readings[known], labels[known]
         self.mixing = None
-        if len(self.columns) > 1 and len(labels) >= IMAGES_A_LABEL * len(self.columns):
+        if len(self.columns) < 2 or len(labels) < IMAGES_A_LABEL * len(self.columns):
+            return
+        with np.errstate(divide="ignore", invalid="ignore"):
+            apart = np.linalg.eigvalsh(np.nan_to_num(np.corrcoef(labels[:, self.columns].T)))[0] >= LEAST_APART
+        if apart:
             self.mixing = LinearRegression().fit(labels[:, self.columns], readings[:, self.columns])
-            # Labels that are nearly the same can't be told apart, and undoing their mixture leaves only noise.
             if not all(map(is_read, self(readings).T[self.columns], labels.T[self.columns])):
-                self.mixing = None
+                self.mixing = None  # Undoing the mixture left mostly noise.
 
     def __call__(self, readings: np.ndarray) -> np.ndarray:
         corrected = readings.copy()

@@ -8,7 +8,7 @@ from gvae_cli.core.results import ResultTable, with_interval
 
 MOST_ROWS = 12
 CLEAN, LEAKY = 0.1, 0.3
-"""The gap between the intervals, as a share of the way from chance to perfect: little below the first, and much above the second."""
+"""The gap between the intervals, as a share of the way from chance to perfect, that is some and much."""
 SOURCES = {
     "means": "all other latents' means",
     "samples": "all other latents, sampled",
