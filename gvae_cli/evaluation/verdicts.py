@@ -25,7 +25,7 @@ BARS = {"flipped": Bar(0.5, 0.85), "closed": Bar(0.3, 0.75), "like_a_warp": Bar(
 """Edit success and the gap closed count as shares of the attribute classifier's `ceiling`."""
 MOST_CHANGED, MOST_MOVED = 0.15, 0.35
 """Side effects: a share of the images, and standard deviations."""
-MOST_UNEXPLAINED = 0.5
+MOST_UNEXPLAINED = 0.33
 """The reconstructions' squared error, as a share of the mean image's."""
 CORRELATED = 0.3
 MORE_HELD_OUT = "Hold out more labelled images or subjects: add some to the data, or to its own test split."
