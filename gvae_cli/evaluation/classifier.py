@@ -79,7 +79,7 @@ class AttributeClassifier:
         self.crosstalk: Callable[[np.ndarray], np.ndarray] | None = None
         if not self.learned:
             return
-        key = hashlib.sha256(f"{VERSION} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
+        key = hashlib.sha256(f"{VERSION} {NETWORK} {STEPS} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
         path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
         with torch.random.fork_rng([]):
             seed_all(device, 0)

@@ -43,7 +43,8 @@ def examples(edits: Edits, edit: Edit) -> Results:
     dial, read = edit.dial, edit.read[edit.dial.name]
     miss = np.abs(read - edit.wanted)
     if dial.classes:
-        miss = 1 - edits.classifier.beliefs(edit.images)[dial.name][np.arange(len(read)), edit.wanted.astype(int)]
+        beliefs = edits.classifier.beliefs(edit.images, [dial.name])[dial.name]
+        miss = 1 - beliefs[np.arange(len(read)), edit.wanted.astype(int)]
     picked = {
         "random": np.arange(len(read))[:TYPICAL],
         "worst_miss": np.argsort(-miss, kind="stable")[:WORST],

@@ -147,7 +147,7 @@ def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[
         yield Fault("weak", f"{sentence}, but too few are held out to be sure.", MORE_HELD_OUT)
 
 
-def side_effect_faults(name: str, effects: Results, audit: Results, dials: list[str]) -> Iterator[Fault]:
+def side_effect_faults(name: str, effects: Results, audit: Results) -> Iterator[Fault]:
     """The two worst. An attribute that the classifier can't read changes at random, and is passed over."""
 
     def excess(other: str) -> float:
@@ -165,7 +165,7 @@ def side_effect_faults(name: str, effects: Results, audit: Results, dials: list[
         pair = (each["value"] for each in audit["labels"]["correlations"] if set(each["attributes"]) == {name, other})
         if found["reconstructed"] > 0.7 * found.get("changed", found.get("moved")):
             yield Fault("weak", f"{reason}, much as plain reconstruction does.", more_detail(audit))
-        elif other not in dials:
+        elif other not in audit["dials"]:
             yield Fault("weak", f"{reason}.", f"Add {other} to --attrs, so that it is held still.")
         elif abs(value := next(pair, 0)) >= CORRELATED:
             advice = f"Add images in which {name} and {other} do not go together."
@@ -180,7 +180,7 @@ def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
     elif skill(scores := audit["judge"].get(name, {}).get("real", {})):
         reason = f"Its edits can't be confirmed, as the attribute classifier misreads real images: {reads(scores)}."
         yield Fault("weak", reason, "Add labelled images, and judge the edits by eye in `gvae eval --report`.")
-    yield from side_effect_faults(name, dial["side_effects"], audit, list(audit["dials"]))
+    yield from side_effect_faults(name, dial["side_effects"], audit)
     if (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
         reason = f"Edits lose much of the image: reconstructions have {unexplained:.0%} of the mean image's error."
         yield Fault("weak", reason, more_detail(audit))

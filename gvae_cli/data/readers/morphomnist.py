@@ -1,4 +1,4 @@
-"""Morpho-MNIST (Castro et al.), with the correlated thickness and intensity of Pawlowski et al.."""
+"""Morpho-MNIST (Castro et al.), with the correlated thickness and intensity of Pawlowski et al."""
 
 import numpy as np
 
