@@ -9,13 +9,14 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from gvae_backbones.authors_networks import paper_networks_28, paper_networks_64
+from gvae_backbones.photo_networks import photo_networks
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
 from gvae_cli.core.layers import Grid, Trim, last_doubling
 
 
 class SmallConfig(SimpleConfig):
     width: PositiveInt = 64
-    """Channels in the deepest convolution of the small network."""
+    """Channels in the deepest convolution."""
     hidden: PositiveInt = 256
     """Units in the small network's linear layers."""
     depth: PositiveInt = 1
@@ -25,8 +26,10 @@ class SmallConfig(SimpleConfig):
 
 
 class ConvConfig(SmallConfig):
-    network: Literal["small", "paper"] = "small"
-    """Ours, or the authors', which takes 28 or 64 pixels."""
+    network: Literal["small", "photo", "paper"] = "small"
+    """Our small one, our batch-normalised one, or the authors', which takes 28 or 64 pixels."""
+    blocks: NonNegativeInt = 0
+    """Residual convolutions in each deep stage of the photo network."""
 
 
 class ConvVae(SimpleBackbone):
@@ -42,6 +45,8 @@ class ConvVae(SimpleBackbone):
                 small_encoder(config, data, latent_dim),
                 small_decoder(config, data, latent_dim),
             )
+        elif config.network == "photo":
+            self.encoder, self.decoder = photo_networks(data.shape, latent_dim, config.width, config.blocks)
         elif (height, width) == (28, 28):
             self.encoder, self.decoder = paper_networks_28(channels, latent_dim)
         elif (height, width) == (64, 64):

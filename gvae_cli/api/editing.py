@@ -1,23 +1,44 @@
 """Edits files on disk."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 import torch
+from torch import Tensor
+from tqdm import tqdm
 
 from gvae_cli.api.model import Model
 from gvae_cli.core import UserError
-from gvae_cli.data.arrays import laid_out_as
+from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
+from gvae_cli.data.dataset import unit_range
 from gvae_cli.data.files import atomic
-from gvae_cli.data.pixels import SUFFIXES
+from gvae_cli.data.originals import Original
+from gvae_cli.data.pixels import SUFFIXES, Whole, prepare
 from gvae_cli.data.readers.folder import find_images
 from gvae_cli.data.readers.numpy_files import load_arrays
-from gvae_cli.model.counterfactual import counterfactual
-from gvae_cli.model.trained import Values
+from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edits_of, wanted_latents
+from gvae_cli.model.trained import Trained, Values
 from gvae_cli.render import pictures
+from gvae_cli.render.edit_table import Outcome, Readings, edit_table
+from gvae_cli.render.exports import write_csv
+
+MOST_PIXELS, MOST_WRITERS = 2**25, 4
+
+
+def is_array(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def save_array(path: Path, array: np.ndarray) -> None:
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.save(file, array)
 
 
 def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
@@ -40,31 +61,106 @@ def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
     return found
 
 
-def write_edits(model: Model, files: dict[Path, Path], values: Values) -> None:
+def write_renderings(model: Model, files: dict[Path, Path], values: Values) -> None:
     """`files` maps each file to write to its original."""
     trained, images = model.trained, []
     for target, original in files.items():
-        if original.suffix.lower() == ".npy":
+        if is_array(original):
             (given,) = load_arrays(original).values()
-            with atomic(target) as temporary, temporary.open("wb") as file:
-                np.save(file, laid_out_as(model.edit(given, values).numpy(), given))
+            rendering = counterfactual(trained, model.start(given), values, rendered=True)
+            save_array(target, laid_out_as(unscaled(rendering, model.preprocess).numpy(), given))
         else:
             images.append(target)
     for first in range(0, len(images), trained.chunk):
         group = images[first : first + trained.chunk]
-        edited = counterfactual(trained, model.start([files[target] for target in group]), values)
+        edited = counterfactual(trained, model.start([files[target] for target in group]), values, rendered=True)
         pictures.save_each(edited, model.preprocess, group)
 
 
-def edit_files(model: Model, given: Sequence[Path], values: Values, out: Path) -> int:
+def write_array(trained: Trained, source: Path, target: Path, values: Values) -> Readings:
+    """Whole numbers stay so in images, but features become floats."""
+    preprocess, (given,) = trained.header.preprocess, load_arrays(source).values()
+    own = whole_array(batch := as_batch(given, preprocess), preprocess, str(source))
+    start = Start.of(trained, own.seen(preprocess))
+    wanted = wanted_latents(trained, start.z, values)
+    pairs = zip(edits_of(trained, start, wanted), own.x.split(1), strict=True)
+    edited = replace(own, x=torch.cat([edit.on_whole(replace(own, x=x), preprocess.invert) for edit, x in pairs]))
+    numbers = (
+        channels_first(batch, "") if trained.header.data.is_image else batch.astype(np.result_type(batch, np.float32))
+    )
+    save_array(target, laid_out_as(in_units(edited.x, own.x, numbers, *value_range(batch, preprocess, "")), given))
+    return Readings(start.z, wanted, trained.encode(edited.seen(preprocess)).mean)
+
+
+def write_images(trained: Trained, originals: list[Original], targets: list[Path], values: Values) -> Readings:
+    """A file that needs no change is copied."""
+    preprocess = trained.header.preprocess
+    x = torch.stack([prepare(each.pixels, preprocess, str(each.path)) for each in originals])
+    start = Start.of(trained, unit_range(x))
+    wanted = wanted_latents(trained, start.z, values)
+
+    def write(row: int, edit: Edit) -> Tensor:
+        targets[row].parent.mkdir(parents=True, exist_ok=True)
+        if wanted[row].equal(start.z[row]):
+            shutil.copyfile(originals[row].path, targets[row])
+            return unit_range(x[row : row + 1])
+        edited = originals[row].write(
+            targets[row],
+            lambda image: edit.on_whole(Whole(image, preprocess.crop), preprocess.invert),
+            lambda image: edit.moved(image, preprocess.crop),
+            preprocess,
+        )
+        return Whole(edited, preprocess.crop).seen(preprocess)
+
+    with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_WRITERS)) as pool:
+        written = list(pool.map(write, range(len(x)), list(edits_of(trained, start, wanted))))
+    return Readings(start.z, wanted, trained.encode(torch.cat(written)).mean)
+
+
+def groups_of(files: dict[Path, Path], most: int) -> Iterator[dict[Path, Original]]:
+    """Each target with its original, decoded, so many at a time that memory follows neither their number nor size."""
+    group: dict[Path, Original] = {}
+    for target, source in files.items():
+        group[target] = Original.read(source)
+        if len(group) == most or sum(each.image.width * each.image.height for each in group.values()) > MOST_PIXELS:
+            yield group
+            group = {}
+    if group:
+        yield group
+
+
+def write_edits(trained: Trained, files: dict[Path, Path], values: Values, root: Path) -> pd.DataFrame:
+    """`files` maps each file to write, under `root`, to its original. Gives the table of readings."""
+    tables, images = [], {target: source for target, source in files.items() if not is_array(source)}
+    with tqdm(total=len(files), unit="file", leave=False, disable=None) as bar:
+        for group in groups_of(images, trained.chunk):
+            readings = write_images(trained, list(group.values()), list(group), values)
+            tables.append(edit_table(trained, [each.relative_to(root).as_posix() for each in group], readings))
+            bar.update(len(group))
+        for target in (each for each in files if each not in images):
+            readings, name = write_array(trained, files[target], target, values), target.relative_to(root).as_posix()
+            tables.append(edit_table(trained, [f"{name}[{row}]" for row in range(len(readings.before))], readings))
+            bar.update()
+    return pd.concat(tables)
+
+
+def edit_files(model: Model, given: Sequence[Path], values: Values, out: Path, rendered: bool = False) -> Outcome:
     """The edits are made aside and then moved into place, so that a bad file leaves no half-done folder."""
-    files = destinations(given, out)
+    files, table = destinations(given, out), None
     model.trained.set(torch.zeros(1, len(model.names)), values)
     nearest = next(folder for folder in (out, *out.resolve().parents) if folder.is_dir())
     with TemporaryDirectory(prefix=".gvae-", dir=nearest) as aside:
         staged = {target: Path(aside, target.relative_to(out)) for target in files}
-        write_edits(model, {staged[target]: original for target, original in files.items()}, values)
+        sources = {staged[target]: original for target, original in files.items()}
+        if rendered:
+            write_renderings(model, sources, values)
+        else:
+            table = write_edits(model.trained, sources, values, Path(aside))
         for target, path in staged.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, target)
-    return len(files)
+    if table is None:
+        return Outcome(len(files), out)
+    names = (out / f"edits{f'-{number}' * (number > 1)}.csv" for number in count(1))
+    write_csv(path := next(name for name in names if not name.exists()), table)
+    return Outcome(len(files), out, table["result"].value_counts().to_dict(), path)

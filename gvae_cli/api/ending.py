@@ -35,7 +35,7 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
     metrics = heldout.side_by_side(trained, data) | course(trained.header, history)
     drawn = {"Traversals": run.folder / "traversal.png"}
     start = traversal.real_starting_points(trained, data)
-    panels = traversal.traversal(trained, start, traversal.shown_by_default(trained))
+    panels = traversal.traversal(trained, start, traversal.shown_by_default(trained), rendered=not trained.blends)
     pictures.save(panels, trained.header.preprocess, drawn["Traversals"])
     if any("val_loss" in line for line in history):
         from gvae_cli.render.curves import curves  # matplotlib is slow to import.

@@ -1,6 +1,6 @@
 """Files, PIL images, arrays and tensors → the model's input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,25 +8,32 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gvae_cli.data.arrays import from_array
+from gvae_cli.data.arrays import as_batch, whole_array
 from gvae_cli.data.config import Preprocess
-from gvae_cli.data.dataset import unit_range
-from gvae_cli.data.pixels import prepare, read_image, to_array
+from gvae_cli.data.pixels import Whole, from_pixels, read_image, to_array
 
 Example = str | Path | Image.Image | np.ndarray | Tensor
 Examples = Example | Sequence[Example]
 
 
-def as_input(examples: Examples, preprocess: Preprocess) -> Tensor:
-    """One example or many → [N, *shape] in 0..1."""
+def decoded(examples: Examples, preprocess: Preprocess) -> Iterator[tuple[Tensor, Whole]]:
+    """Each file, image or array: as the model's input, [N, *shape] in 0..1, and at its own size."""
     if isinstance(examples, Tensor):
         examples = (
             examples.detach().cpu().to(examples.dtype if examples.dtype != torch.bfloat16 else torch.float32).numpy()
         )
     if isinstance(examples, np.ndarray):
-        return from_array(examples, preprocess)
-    if isinstance(examples, str | Path):
-        return unit_range(prepare(read_image(Path(examples)), preprocess))[None]
-    if isinstance(examples, Image.Image):
-        return unit_range(prepare(to_array(examples), preprocess))[None]
-    return torch.cat([as_input(each, preprocess) for each in examples])
+        own = whole_array(as_batch(examples, preprocess), preprocess, "The array")
+        yield own.seen(preprocess), own
+    elif isinstance(examples, Image.Image):
+        yield from_pixels(to_array(examples), preprocess, "The image")
+    elif isinstance(examples, str | Path):
+        yield from_pixels(read_image(Path(examples)), preprocess, str(examples))
+    else:
+        for each in examples:
+            yield from decoded(each, preprocess)
+
+
+def as_input(examples: Examples, preprocess: Preprocess) -> Tensor:
+    """One example or many → [N, *shape] in 0..1."""
+    return torch.cat([x for x, _ in decoded(examples, preprocess)])

@@ -1,6 +1,7 @@
 """A trained model, as users hold it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +9,18 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gvae_cli.api.inputs import Examples, as_input
+from gvae_cli.api.inputs import Examples, as_input, decoded
 from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
-from gvae_cli.data.arrays import unscaled
-from gvae_cli.model.counterfactual import Start, counterfactual
+from gvae_cli.data.arrays import in_data_units, unscaled
+from gvae_cli.data.pixels import with_channels
+from gvae_cli.model.counterfactual import Start, counterfactual, edits_of, wanted_latents
 from gvae_cli.model.devices import pick_device
 from gvae_cli.model.trained import Trained, Values
 from gvae_cli.render import pictures, traversal
 from gvae_cli.storage.runs import find_checkpoint
+
+LARGEST_TILE = 200
 
 
 class Model:
@@ -50,10 +54,32 @@ class Model:
             raise UserError(f"The model has {len(self.names)} latents, but was given the shape {tuple(latents.shape)}.")
         return unscaled(self.trained.decode(latents), self.preprocess)
 
-    def edit(self, examples: Examples, values: Values | None = None, /, **dials: str | float | bool) -> Tensor:
-        """The examples with dials set, as in `edit(images, smiling=True, age=60)`."""
-        edited = counterfactual(self.trained, self.start(examples), {**(values or {}), **dials})
-        return unscaled(edited, self.preprocess)
+    def edit(
+        self,
+        examples: Examples,
+        values: Values | None = None,
+        /,
+        *,
+        rendered: bool = False,
+        **dials: str | float | bool,
+    ) -> Tensor | list[Tensor]:
+        """The examples with dials set, as in `edit(images, smiling=True, age=60)`, in the units that `decode` gives.
+
+        Each keeps its size, so images of several sizes come back as a list. `rendered` gives the decoder's rendering.
+        """
+        trained, preprocess, values = self.trained, self.preprocess, {**(values or {}), **dials}
+        if rendered:
+            return unscaled(counterfactual(trained, self.start(examples), values, rendered=True), preprocess)
+        given = list(decoded(examples, preprocess))
+        start = Start.of(trained, torch.cat([x for x, _ in given]))
+        edits = edits_of(trained, start, wanted_latents(trained, start.z, values))
+        singles, images = [replace(own, x=x) for _, own in given for x in own.x.split(1)], []
+        for edit, single in zip(edits, singles, strict=True):
+            x = edit.on_whole(single, preprocess.invert)
+            if x.dim() == 4:  # So that a grey file among colour ones stacks with them.
+                x = with_channels(x, max(x.shape[1], preprocess.shape[0]))
+            images.append(in_data_units(x, preprocess)[0])
+        return torch.stack(images) if len({each.shape for each in images}) == 1 else images
 
     def start(self, examples: Examples) -> Start:
         return Start.of(self.trained, as_input(examples, self.preprocess))
@@ -61,7 +87,7 @@ class Model:
     def sample(
         self, count: int = 32, values: Values | None = None, like: Examples | None = None, seed: int = 0
     ) -> Tensor:
-        """New examples: from the prior or, given `like`, of the kind that those few examples share."""
+        """New examples: like the training data or, given `like`, of the kind that those few examples share."""
         x = None if like is None else as_input(like, self.preprocess)
         return unscaled(self.trained.sample(count, values or {}, x, seed), self.preprocess)
 
@@ -75,14 +101,18 @@ class Model:
         steps: int | None = None,
         span: float | None = None,
         seed: int = 0,
+        rendered: bool = False,
     ) -> Image.Image:
         """A labelled grid that sweeps each of `dims`, counted from 1 or named. `out` may be a .png or a .gif."""
         trained = self.trained
         dims = [dims] if isinstance(dims, int | str) else dims
         slots = [slot for dim in dims for slot in trained.slots(dim)] or traversal.shown_by_default(trained)
-        start = traversal.starting_points(trained, rows, seed) if examples is None else self.start(examples)
+        if examples is None:
+            start = traversal.starting_points(trained, rows, seed)
+        else:
+            start = Start.showing(trained, list(decoded(examples, self.preprocess)), 0 if rendered else LARGEST_TILE)
         steps = steps or (25 if str(out).lower().endswith(".gif") else 9)
-        panels = traversal.traversal(trained, start, slots, steps, span)
+        panels = traversal.traversal(trained, start, slots, steps, span, rendered)
         if out is not None:
             pictures.save(panels, self.preprocess, Path(out))
         return pictures.draw(panels, self.preprocess)

@@ -17,7 +17,7 @@ KEYS = {
     "data": "data.source",
     "deform": "guide.unsupervised.deform",
     **{name: name for name in ("recipe", "preset", "seed", "latent_dim")},
-    **{name: f"data.{name}" for name in ("labels", "attrs", "types", "classes", "group", "image_size")},
+    **{name: f"data.{name}" for name in ("labels", "attrs", "types", "classes", "group", "crop", "image_size")},
     **{name: f"train.{name}" for name in (*BUDGETS, "batch_size", "lr")},
 }
 """Each argument → the setting that it stands for."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, assignments
+from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Rendered, assignments
 
 
 def edit(
@@ -14,12 +14,14 @@ def edit(
     images: Annotated[list[Path], Argument(metavar="IMAGE|DIR...", help="Images, folders of them, or .npy files.")],
     pairs: Assignments = None,
     out: Annotated[Path, Option(help="The folder for the edited files, which keep their names.")] = Path("edited"),
+    rendered: Rendered = False,
     backbone: Code = None,
     device: Device = "auto",
 ) -> None:
     """Set dials on your own images."""
     from gvae_cli import api
     from gvae_cli.api.editing import edit_files
+    from gvae_cli.render.edit_table import summary
 
     values = assignments(pairs)
     model = api.load(checkpoint, device, backbone)
@@ -27,4 +29,5 @@ def edit(
         raise api.UserError(
             f"Say what to change, with --set NAME=VALUE. The dials: {', '.join(model.dials) or 'z1, z2, ...'}."
         )
-    say(f"Wrote {edit_files(model, images, values, out):,} edited files to {out}")
+    for line in summary(edit_files(model, images, values, out, rendered)):
+        say(line)

@@ -22,6 +22,9 @@ Labels = Annotated[Path | None, Option(metavar="TABLE", help="The labels; by def
 Code = Annotated[
     str | None, Option(metavar="FILE.py:CLASS", help="The backbone's code, if the model was trained with your own.")
 ]
+Rendered = Annotated[
+    bool, Option("--rendered", help="Give the decoder's own rendering, at the model's size, and not the edited image.")
+]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Set a dial in its own units, or a latent as in z3=1.5."),

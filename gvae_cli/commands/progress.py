@@ -11,6 +11,7 @@ from rich.text import Text
 from gvae_cli.api.ending import Ending
 from gvae_cli.api.training import Watcher
 from gvae_cli.commands.console import err, inert, note
+from gvae_cli.config.plan import CHECKED, Plan
 from gvae_cli.core import Attribute
 from gvae_cli.core.errors import some
 from gvae_cli.data.dataset import Dataset
@@ -34,6 +35,21 @@ def unvalidated(attribute: Attribute, data: Dataset) -> list[str]:
     labels = data.labels(attribute)
     present = set() if labels is None else set(labels[data.splits["validation"]].tolist())
     return [name for index, name in enumerate(attribute.classes) if index not in present]
+
+
+def augmentation_line(plan: Plan) -> str:
+    """What is in use, by its settings' names, and what the check turned down."""
+    used = [name if value is True else f"{name} {value:g}" for name, value in plan.config.data.augment if value]
+    origins = {
+        name: plan.origins.get(f"data.augment.{name}", "") for name, value in plan.config.data.augment if not value
+    }
+    refused = [f"Not {name}: {why.partition(': ')[2]}." for name, why in origins.items() if why.startswith(CHECKED)]
+    if not (used or refused):
+        return ""
+    choice = (
+        ["Choose with --opt data.augment.NAME=VALUE."] if refused or plan.config.data.augment.symmetries > 1 else []
+    )
+    return " ".join([f"Augmentation: {', '.join(used) or 'none'}.", *refused, *choice])
 
 
 def validation_line(measured: dict[str, float]) -> str:
@@ -78,6 +94,8 @@ class Progress(Watcher):
                         f"    Validation has no example of {some(missing, 5)}, so its reading says nothing of that."
                     )
         self.say(f"Preset: {config.preset}, {trainer.plan.origins.get('preset', 'as stored')}")
+        if line := augmentation_line(trainer.plan):
+            self.say(line)
         first, last = config.train.regularisation
         kl_weight = "" if first == last == 1 else f", KL weight {first:g}" + f" to {last:g}" * (first != last)
         guides = " + ".join(config.guide) or "none"

@@ -32,6 +32,9 @@ def train(
         str | None, flag("Data", "Keep each of this column's groups on one side of the split.", metavar="COLUMN")
     ] = None,
     classes: Annotated[str | None, flag("Data", "Keep only these classes.", metavar="A,B")] = None,
+    crop: Annotated[
+        str | None, flag("Data", "Use only this many central pixels, before any resizing.", metavar="N|HxW")
+    ] = None,
     image_size: Annotated[str | None, flag("Data", "Resize the images.", metavar="N|HxW")] = None,
     backbone: Annotated[
         str | None, flag("Model", "See `gvae list`; or timm:NAME, or file.py:Class. Default: conv-vae.")

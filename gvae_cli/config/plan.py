@@ -11,17 +11,20 @@ from pathlib import Path
 from gvae_cli.config.parts import Named, complete, parts_in
 from gvae_cli.config.preset import pick_preset, presets
 from gvae_cli.config.schema import BUDGETS, RunConfig
-from gvae_cli.config.settings import Layer, flattened, layered, merged, section, validated
+from gvae_cli.config.settings import Layer, flattened, layered, merged, nested, section, validated
 from gvae_cli.core import DataSpec, Recipe, Settings, UserError
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import NAMED, describe, load_data
+from gvae_cli.data.pretrained import EarlyLayers
+from gvae_cli.data.symmetry import SYMMETRIES, objections
 from gvae_cli.data.traits import SAMPLE, Traits, traits_of
 
 RECIPES: dict[Recipe, Settings] = {
     "fast": {"train": {"steps": 5000}},
     "paper": {
-        "train": {"epochs": 128, "lr": 1e-4, "betas": (0.9, 0.999), "decoupled": False, "warmup": 0, "cooldown": 0}
+        "density": 0,
+        "train": {"epochs": 128, "lr": 1e-4, "betas": (0.9, 0.999), "decoupled": False, "warmup": 0, "cooldown": 0},
     },
 }
 MOST_EPOCHS, LEAST_STEPS = 300, 1000
@@ -29,7 +32,7 @@ MOST_EPOCHS, LEAST_STEPS = 300, 1000
 PATIENCE = 0.2
 TRAINED_PER_VALIDATED, MOST_VALIDATIONS = 35, 60
 """Training sees this many images for each that is validated, which keeps validation under 5% of the time."""
-WORKED_OUT = "worked out"
+WORKED_OUT, CHECKED = "worked out", "checked"
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,24 @@ def data_config(settings: Settings, backbone: Named) -> DataConfig:
     return config
 
 
+def checked(settings: Settings, parts: list[Named], data: Dataset, spec: DataSpec) -> Layer:
+    """Each symmetry that was left to `auto`, settled. Its origin says why."""
+    config = complete(merged({"latent_dim": 1}, settings, {"preset": ""}), parts)
+    augment, train = config.data.augment, config.train
+    if augment.turn is True and spec.is_image and spec.shape[1] != spec.shape[2]:
+        raise UserError("data.augment.turn needs square images. Pass --crop or --image-size with one number.")
+    if not (names := [name for name in SYMMETRIES if getattr(augment, name) == "auto"]):
+        return Layer({}, {})
+    network = EarlyLayers(train.perceptual_weights) if train.perceptual and spec.is_image else None
+    found = objections(names, data, spec, network)
+    return layered(
+        *(
+            Layer.of(f"{CHECKED}: {reason or 'harmless'}", nested(f"data.augment.{name}", not reason))
+            for name, reason in found.items()
+        )
+    )
+
+
 def worked_out(asked: Settings, suggested: Settings, parts: list[Named], data: Dataset, spec: DataSpec) -> Layer:
     """The defaults that follow from the other settings."""
     settings = merged({"latent_dim": 1}, suggested, asked, {"preset": ""})
@@ -105,7 +126,9 @@ def worked_out(asked: Settings, suggested: Settings, parts: list[Named], data: D
     if any(budget in section(asked, "train") for budget in BUDGETS):
         train = {"patience": 0} if config.train.patience else {}
     else:
-        enough = max(math.ceil(MOST_EPOCHS * spec.size * spec.turns / images), LEAST_STEPS)
+        enough = max(
+            math.ceil(MOST_EPOCHS * spec.size * max(spec.turns, config.data.augment.symmetries) / images), LEAST_STEPS
+        )
         if config.train.steps and steps > enough:
             train["steps"] = steps = enough
         if config.recipe == "fast" and config.data.validation_share and "patience" not in section(suggested, "train"):
@@ -117,13 +140,14 @@ def worked_out(asked: Settings, suggested: Settings, parts: list[Named], data: D
     return Layer.of(WORKED_OUT, {"latent_dim": latent_dim + objective.claim(settings, spec), "train": train})
 
 
-def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data) -> Plan:
+def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data, cuda: bool = False) -> Plan:
     """`asked` names its backbone, objective and guides; all else may be left out."""
     parts = parts_in(asked.settings)
     backbone = parts[0]
     reading = data_config(layered(data_defaults(backbone), asked).settings, backbone)
     data = load(reading)
-    spec, traits = describe(data, reading), traits_of(data.training_sample(SAMPLE))
+    spec = describe(data, reading)
+    traits: Traits = traits_of(data.training_sample(SAMPLE)) | {"images": spec.size, "cuda": int(cuda)}
     preset, reason = pick_preset(asked.settings.get("preset"), traits)
 
     # The preset may change how the data is read, and the backbone's settings say how large a set is.
@@ -133,6 +157,7 @@ def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data) -
     spec = spec.model_copy(update={"set_size": backbone.config(first).members})
 
     suggested = defaults(asked.settings, parts, preset, spec, traits)
+    asked = layered(asked, checked(merged(suggested.settings, asked.settings), parts, data, spec))
     full = layered(suggested, worked_out(asked.settings, suggested.settings, parts, data, spec), asked)
     config = complete(full.settings | {"preset": preset, "data": data_config(full.settings, backbone)}, parts)
     origins = {key: full.origins[key] for key, _ in flattened(config.plain()) if key in full.origins}

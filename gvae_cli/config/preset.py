@@ -56,6 +56,8 @@ class Preset(Config):
     about: str
     when: dict[Trait, Range] = Field(default_factory=dict)
     """The data that it is picked for. With none, it is used only by name."""
+    or_when: dict[Trait, Range] = Field(default_factory=dict)
+    """Other data that it is picked for."""
     priority: int = 0
     """Of several that suit the data, the highest is picked."""
     rules: tuple[Rule, ...] = ()
@@ -92,7 +94,12 @@ def pick_preset(asked: object, traits: Traits) -> tuple[str, str]:
     """The name of the preset to use, and why."""
     if asked is not None:
         return choose("preset", str(asked), presets()), "as asked"
-    suiting = {name: each for name, each in presets().items() if each.when and within(each.when, traits)}
-    name = max(suiting, key=lambda name: suiting[name].priority)
-    found = ", ".join(PHRASES[trait].format(traits[trait]) for trait in suiting[name].when)
-    return name, f"for {suiting[name].about} ({found})"
+    suiting = {
+        name: ranges
+        for name, each in presets().items()
+        for ranges in (each.or_when, each.when)
+        if ranges and within(ranges, traits)
+    }
+    name = max(suiting, key=lambda name: presets()[name].priority)
+    found = ", ".join(PHRASES[trait].format(traits[trait]) for trait in suiting[name])
+    return name, f"for {presets()[name].about} ({found})"

@@ -1,5 +1,6 @@
 """All the settings of a run, as `config.toml` holds them."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -45,6 +46,10 @@ class TrainConfig(Config):
     """The weight of the reconstruction's absolute error, which leaves edges sharper than a likelihood does."""
     histogram: NonNegativeFloat = 0.0
     """The weight of the distance between an image's histogram and its reconstruction's, which blur lengthens."""
+    perceptual: NonNegativeFloat = 0.0
+    """The weight of the distance between an image's features and its reconstruction's, in a frozen ResNet-18."""
+    perceptual_weights: str | None = None
+    """A file with the weights of timm's `resnet18.a1_in1k`. By default they come from the Hugging Face hub."""
     clip: NonNegativeFloat = 0.0
     """The largest value of a gradient's entry; 0 for no limit."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
@@ -61,6 +66,13 @@ class TrainConfig(Config):
         if sum(getattr(self, name) is not None for name in BUDGETS) != 1:
             raise ValueError("give exactly one of steps, epochs and minutes")
         return self
+
+
+class EditConfig(Config):
+    method: Literal["blend", "rendered"] = "blend"
+    """Whether an edit adds the decoder's change to the image, or puts the decoder's rendering in its place."""
+    strongest: PositiveFloat = 2.5
+    """The cap on a blended edit's strength. At 1, the decoder is given just the value that was asked for."""
 
 
 class Choice(Config):
@@ -85,8 +97,11 @@ class RunConfig(Config):
     """As `--latent-dim`."""
     free_latents: int = Field(6, ge=0)
     """How many latents the default `latent_dim` leaves beyond the guided ones."""
+    density: int = Field(16, ge=0, le=256)
+    """The most Gaussians in the mixture that `sample` draws from. With 0 it draws from the prior."""
     data: DataConfig
     train: TrainConfig
+    edit: EditConfig = EditConfig()
     backbone: Choice
     objective: Choice
     guide: dict[str, Settings]
@@ -97,4 +112,6 @@ class RunConfig(Config):
 
     def shareable(self) -> Self:
         backbone = self.backbone.model_copy(update={"name": shareable_name(self.backbone.name)})
-        return self.model_copy(update={"data": self.data.shareable(), "backbone": backbone})
+        weights = self.train.perceptual_weights
+        train = self.train.model_copy(update={"perceptual_weights": weights and PurePath(weights).name})
+        return self.model_copy(update={"data": self.data.shareable(), "train": train, "backbone": backbone})

@@ -3,6 +3,8 @@
 import math
 from typing import Literal
 
+from torch import Tensor
+
 from gvae_cli.core.errors import UserError, choose
 from gvae_cli.core.spec import Config
 
@@ -67,6 +69,14 @@ class Dial(Config):
             value = str(TRUTH[value.casefold()]).lower()
         chosen = choose(f"value of '{self.name}'", value, self.classes)
         return [self.on if name == chosen else self.off for name in self.classes[-len(self.slots) :]]
+
+    def read(self, slots: Tensor) -> Tensor:
+        """What the slots, [N, slots], say of each example: a class's index, or a value in the user's units. [N]"""
+        if self.kind == "linear":
+            return self.offset + self.unit * slots[:, 0]
+        if self.kind == "factor":
+            return (self.unit * slots[:, 0]).exp()
+        return slots.argmax(1) if len(self.slots) > 1 else (slots[:, 0] > (self.on + self.off) / 2).long()
 
     def describe(self, z: float) -> str:
         """A slot's value in the user's units, or as it is where the dial has none."""

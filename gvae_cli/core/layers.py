@@ -54,10 +54,10 @@ class Grid(nn.Module):
         return x.unflatten(1, self.grid).permute(0, 3, 1, 2)
 
 
-def last_doubling(inputs: int, shape: tuple[int, ...]) -> nn.Module:
+def last_doubling(inputs: int, shape: tuple[int, ...], dark: bool = True) -> nn.Module:
     """Features at half an image's size → its logits. A transposed convolution to so few channels is far slower."""
     channels, height, width = shape
     last = nn.Conv2d(inputs, 4 * channels, 3, padding=1)
-    if channels == 1 and last.bias is not None:
-        nn.init.constant_(last.bias, -2.0)  # Grey images are mostly dark.
+    if dark and channels == 1 and last.bias is not None:
+        nn.init.constant_(last.bias, -2.0)  # Grey strokes and sprites leave most pixels dark.
     return nn.Sequential(last, nn.PixelShuffle(2), Trim(height, width))

@@ -85,15 +85,23 @@ def sampler_for(
     return ClassSets(class_groups(data, spec, "train", spec.set_size), batch_size, spec.set_size, seed, neighbours)
 
 
+def half_of(x: Tensor, changed: Tensor) -> Tensor:
+    return torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, changed, x)
+
+
 def augmented(x: Tensor, limits: Augment) -> Tensor:
     """[N, C, H, W], each under its own random warp."""
     if limits.dilate:
-        thick = F.max_pool2d(F.pad(x, (0, 1, 0, 1)), 2, stride=1)
-        x = torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, thick, x)
+        x = half_of(x, F.max_pool2d(F.pad(x, (0, 1, 0, 1)), 2, stride=1))
     if limits.binarise:
         x = torch.bernoulli(x)
     if limits.mirror:
-        x = torch.where(torch.rand(len(x), 1, 1, 1, device=x.device) < 0.5, x.flip(-1), x)
+        x = half_of(x, x.flip(-1))
+    if limits.flip:
+        x = half_of(x, x.flip(-2))
+    if limits.turn:
+        x = half_of(x, x.rot90(1, (2, 3)))
+        x = x if limits.mirror and limits.flip else half_of(x, x.flip(2, 3))
     if limits.nudge:
         for axis in (2, 3):
             moves = torch.randint(-limits.nudge, limits.nudge + 1, (len(x), 1, 1, 1), device=x.device)

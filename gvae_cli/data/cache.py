@@ -52,14 +52,14 @@ class Seen:
         low, high = min(self.low, other.low), max(self.high, other.high)
         return Seen(self.colour or other.colour, self.shallow or other.shallow, low, high)
 
-    def preprocess(self, size: tuple[int, int]) -> Preprocess:
+    def preprocess(self, size: tuple[int, int], crop: tuple[int, int] | None = None) -> Preprocess:
         """Scanners save 10 to 14 bits in 16-bit files, so a set of deep images gets the bits that it uses."""
         low, high = 0.0, 65535.0
         if self.low < 0 or self.high > high:
             low, high = self.low, max(self.high, self.low + 1)
         elif 0 < self.high <= 1 or (self.high > 0 and not self.shallow):
             high = 2.0 ** math.ceil(math.log2(max(self.high, 1) + 1)) - 1
-        return Preprocess(shape=(3 if self.colour else 1, *size), low=(low,), high=(high,))
+        return Preprocess(shape=(3 if self.colour else 1, *size), crop=crop or False, low=(low,), high=(high,))
 
 
 def default_size(height: int, width: int) -> tuple[int, int]:
@@ -68,24 +68,24 @@ def default_size(height: int, width: int) -> tuple[int, int]:
 
 
 def decode_all(
-    images: ImageFiles, size: tuple[int, int] | None, like: Preprocess | None
+    images: ImageFiles, size: tuple[int, int] | None, like: Preprocess | None, crop: tuple[int, int] | None = None
 ) -> tuple[np.ndarray, Preprocess]:
     """uint8 [N, *shape] and its preprocessing: `like` if given, or else what suits the images at `size`."""
     stats = (path.stat() for path in images.stamps)
     state = short_hash("\0".join([*images.names, *(f"{s.st_size},{s.st_mtime_ns},{s.st_ctime_ns}" for s in stats)]))
     folder = cache_home() / "images" / short_hash(str(images.origin.resolve()))
-    suited = folder / f"{state}-{short_hash(str(size))}.json"
+    suited = folder / f"{state}-{short_hash(f'{size} {crop}')}.json"
 
     def pixels(preprocess: Preprocess) -> Path:
         return folder / f"{state}-{short_hash(preprocess.model_dump_json())}.npy"
 
     known = like or (Preprocess.model_validate_json(suited.read_text()) if suited.is_file() else None)
-    preprocess = known or guess(images, size)
+    preprocess = known or guess(images, size, crop)
     while known is None or not pixels(known).is_file():
         log.info("Decoding %s images", f"{len(images.names):,}")
         with atomic(pixels(preprocess)) as temporary:
             seen = write(images, preprocess, temporary)
-        known = known or seen.preprocess((preprocess.shape[1], preprocess.shape[2]))
+        known = known or seen.preprocess((preprocess.shape[1], preprocess.shape[2]), crop)
         if known != preprocess:  # The sample missed a colour image, or a brighter one.
             pixels(preprocess).unlink(missing_ok=True)
             preprocess = known
@@ -101,13 +101,13 @@ def short_hash(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
 
-def guess(images: ImageFiles, size: tuple[int, int] | None) -> Preprocess:
+def guess(images: ImageFiles, size: tuple[int, int] | None, crop: tuple[int, int] | None) -> Preprocess:
     seen, sizes = Seen(), Counter[tuple[int, ...]]()
     for name in images.names[:: math.ceil(len(images.names) / 64)]:
         array = images.read(name)
         seen = seen.plus(array)
         sizes[array.shape[1:]] += 1
-    return seen.preprocess(size or default_size(*sizes.most_common(1)[0][0]))
+    return seen.preprocess(size or default_size(*crop or sizes.most_common(1)[0][0]), crop)
 
 
 def write(images: ImageFiles, preprocess: Preprocess, path: Path, chunk: int = 64) -> Seen:
@@ -118,7 +118,7 @@ def write(images: ImageFiles, preprocess: Preprocess, path: Path, chunk: int = 6
         for name in images.names[start : start + chunk]:
             array = images.read(name)
             seen = seen.plus(array)
-            decoded.append(prepare(array, preprocess).numpy())
+            decoded.append(prepare(array, preprocess, name).numpy())
         return np.stack(decoded), seen
 
     count, everything = len(images.names), Seen()

@@ -21,6 +21,9 @@ def _size(value: object) -> object:
 
 Side = Annotated[int, Field(ge=4, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_size)]
+Length = Annotated[int, Field(ge=4)]
+CropSize = Annotated[tuple[Length, Length], BeforeValidator(_size)]
+Checked = bool | Literal["auto"]
 
 
 class Augment(Config):
@@ -38,12 +41,22 @@ class Augment(Config):
     """The largest random shear."""
     bend: NonNegativeFloat = 0
     """The largest smooth elastic distortion, in pixels."""
-    mirror: bool = False
-    """Whether half the images are mirrored."""
+    mirror: Checked = False
+    """Whether half the images are mirrored left to right. `auto` is yes if the validation images show it harmless."""
+    flip: Checked = False
+    """The same, for top to bottom."""
+    turn: Checked = False
+    """The same, for a random number of quarter-turns. The images must be square."""
     dilate: bool = False
     """Whether the ink of half the images is thickened."""
     binarise: bool = False
     """Whether each pixel is drawn as 0 or 1."""
+
+    @property
+    def symmetries(self) -> int:
+        """How many images each becomes by mirroring and turning."""
+        mirrors = bool(self.mirror) + bool(self.flip)
+        return 4 * 2 ** min(mirrors, 1) if self.turn else 2**mirrors
 
 
 class DataConfig(Config):
@@ -63,6 +76,8 @@ class DataConfig(Config):
     """As `--group`."""
     classes: Words = ()
     """As `--classes`."""
+    crop: CropSize | None = None
+    """As `--crop`."""
     image_size: Size | None = None
     """As `--image-size`."""
     test_share: float = Field(0.1, gt=0, lt=1)
@@ -97,8 +112,8 @@ class Preprocess(Config):
     """How an image file or array becomes the model's input. A checkpoint keeps it."""
 
     shape: tuple[int, ...]
-    crop: bool = False
-    """Whether image files are cut to their central square before resizing."""
+    crop: bool | tuple[int, int] = False
+    """The central part that images are cut to before resizing: its height and width, or true for the largest square."""
     invert: bool = False
     """Whether image files are dark on light, while the model sees ink as 1."""
     low: tuple[float, ...] = (0.0,)

@@ -27,6 +27,8 @@ def load_data(config: DataConfig, like: Preprocess | None = None) -> Dataset:
     """A name always means the named set; a folder of the same name is `./mnist`."""
     path = Path(config.source)
     if config.source in NAMED:
+        if config.crop and config.source != "celeba":
+            raise UserError(f"'{config.source}' is cropped already. --crop is for your own images, and for celeba.")
         data = import_module(f"gvae_cli.data.readers.{config.source}").read(config, like)
     elif path.is_dir():
         data = folder.read(config, like)

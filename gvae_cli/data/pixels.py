@@ -1,7 +1,11 @@
 """Turns one image, however it was saved, into the model's input."""
 
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from types import EllipsisType
 from typing import IO
 
 import numpy as np
@@ -17,19 +21,22 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", "
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 MAX_PIXELS = 64_000_000
 LUMA = (0.299, 0.587, 0.114)
+Crop = bool | tuple[int, int]
+"""As `Preprocess.crop`."""
 
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own, lower limit applies.
 
 
-def read_image(source: Path | IO[bytes], name: str = "") -> np.ndarray:
-    """An image file as `to_array` gives it."""
+@contextmanager
+def opened(source: Path | IO[bytes], name: str = "") -> Iterator[Image.Image]:
+    """An image file. Whatever goes wrong as it is decoded is put down to it."""
     name = name or str(source)
     too_large = UserError(f"{name} has more than {MAX_PIXELS:,} pixels, which is the limit. Shrink it first.")
     try:
         with Image.open(source, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            return to_array(image)
+            yield image
     except Image.DecompressionBombError as error:
         raise too_large from error
     except Image.UnidentifiedImageError as error:
@@ -38,6 +45,12 @@ def read_image(source: Path | IO[bytes], name: str = "") -> np.ndarray:
         raise UserError(f"{name} does not exist.") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise UserError(f"Cannot read the image {name}: {error}. Replace or remove it.") from error
+
+
+def read_image(source: Path | IO[bytes], name: str = "") -> np.ndarray:
+    """An image file as `to_array` gives it."""
+    with opened(source, name) as image:
+        return to_array(image)
 
 
 def to_array(image: Image.Image) -> np.ndarray:
@@ -53,35 +66,62 @@ def to_array(image: Image.Image) -> np.ndarray:
     return rgb[:1] if np.array_equal(rgb[0], rgb[1]) and np.array_equal(rgb[1], rgb[2]) else rgb
 
 
+def with_channels(x: Tensor, channels: int) -> Tensor:
+    """[N, C, H, W] of floats, as grey or as colour."""
+    if x.shape[1] == 3 and channels == 1:
+        return (x * x.new_tensor(LUMA)[:, None, None]).sum(1, keepdim=True)
+    return x.expand(-1, channels, -1, -1)
+
+
 def conform(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     """[N, C, H, W] → [N, *shape], by averaging areas when shrinking. uint8 stays uint8."""
     if x.shape[1:] == shape:
         return x
     channels, *size = shape
-    y = x.float()
-    if y.shape[1] == 3 and channels == 1:
-        y = (y * y.new_tensor(LUMA)[:, None, None]).sum(1, keepdim=True)
+    y = with_channels(x.float(), min(channels, x.shape[1]))
     if size[0] <= y.shape[2] and size[1] <= y.shape[3]:
         y = F.interpolate(y, size, mode="area")
     else:
         y = F.interpolate(y, size, mode="bilinear", antialias=True)
-    y = y.expand(-1, channels, -1, -1)
+    y = with_channels(y, channels)
     return y.round().to(torch.uint8) if x.dtype == torch.uint8 else y
 
 
-def window(original: np.ndarray, preprocess: Preprocess) -> tuple[slice, slice, slice]:
-    """The part of an image, [C, H, W], that the model sees."""
-    _, height, width = original.shape
-    rows, columns = (min(height, width),) * 2 if preprocess.crop else (height, width)
+def window(size: Sequence[int], crop: Crop, name: str = "An image") -> tuple[EllipsisType, slice, slice]:
+    """The part that the model sees, of images whose last two axes have this `size`."""
+    height, width = size[-2:]
+    rows, columns = crop if isinstance(crop, tuple) else (min(height, width),) * 2 if crop else (height, width)
+    if rows > height or columns > width:
+        raise UserError(
+            f"{name} is {height}x{width} pixels, which is less than the crop of {rows}x{columns}. "
+            "Remove or pad it, or train with a smaller --crop."
+        )
     top, left = (height - rows) // 2, (width - columns) // 2
-    return slice(None), slice(top, top + rows), slice(left, left + columns)
+    return ..., slice(top, top + rows), slice(left, left + columns)
 
 
-def prepare(original: np.ndarray, preprocess: Preprocess) -> Tensor:
+@dataclass(frozen=True)
+class Whole:
+    """Examples at their own size: [N, C, H, W], or vectors, as floats. 0..1 is the training data's range."""
+
+    x: Tensor
+    crop: Crop = False
+
+    def seen(self, preprocess: Preprocess, zoom: float = 1) -> Tensor:
+        """The model's input or, with a `zoom`, the same view with more pixels."""
+        if self.x.dim() == 2:
+            return self.x
+        channels, *size = preprocess.shape
+        part = self.x[window(self.x.shape, self.crop)].clamp(0, 1)
+        x = conform(part, (channels, *(round(zoom * side) for side in size)))
+        return 1 - x if preprocess.invert else x
+
+
+def prepare(original: np.ndarray, preprocess: Preprocess, name: str = "An image") -> Tensor:
     """An array from `read_image` → uint8 [*shape]."""
     if len(preprocess.shape) != 3:
         raise UserError("This model takes vectors of features, not images.")
-    x = torch.from_numpy(original)[window(original, preprocess)]
+    x = torch.from_numpy(original)[window(original.shape, preprocess.crop, name)]
     if x.dtype != torch.uint8:
         low, high = preprocess.low[0], preprocess.high[0]
         x = ((x - low) / (high - low) * 255).round().clamp(0, 255).to(torch.uint8)
@@ -89,10 +129,8 @@ def prepare(original: np.ndarray, preprocess: Preprocess) -> Tensor:
     return 255 - x if preprocess.invert else x
 
 
-def unprepare(x: Tensor, original: np.ndarray, preprocess: Preprocess) -> np.ndarray:
-    """Undo `prepare`: [*shape] in 0..1 → the original's size, channels and units. What was cropped off stays."""
-    restored, seen = original.copy(), window(original, preprocess)
-    x = conform((1 - x if preprocess.invert else x)[None], restored[seen].shape)[0]
-    low, high = preprocess.low[0], preprocess.high[0]
-    restored[seen] = ((255 * x).round() if original.dtype == np.uint8 else low + x * (high - low)).numpy()
-    return restored
+def from_pixels(original: np.ndarray, preprocess: Preprocess, name: str) -> tuple[Tensor, Whole]:
+    """An array from `read_image` → the model's input, [1, *shape] in 0..1, and the image at its own size."""
+    x = prepare(original, preprocess, name)[None] / 255
+    low, high = (0, 255) if original.dtype == np.uint8 else (preprocess.low[0], preprocess.high[0])
+    return x, Whole((torch.from_numpy(original)[None].float() - low) / (high - low), preprocess.crop)

@@ -5,19 +5,26 @@ from typing import Literal
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-Trait = Literal["channels", "values", "plain", "several", "radius", "spread"]
+Trait = Literal["channels", "values", "pixels", "images", "cuda", "plain", "texture", "several", "radius", "spread"]
 Traits = dict[Trait, float]
 PHRASES: dict[Trait, str] = {
     "channels": "channels {:g}",
     "values": "{:,} values",
+    "pixels": "{:,} pixels",
+    "images": "{:,} images",
+    "cuda": "CUDA {:g}",
     "plain": "{:.0%} plain",
+    "texture": "{:.0%} textured",
     "several": "{:.0%} with several objects",
     "radius": "radius {:.2f}",
     "spread": "spread {:.2f}",
 }
 SAMPLE = 500
 """How many examples are enough to measure."""
+PLAIN = 0.02
+"""A smaller difference counts as none."""
 LEAST_OBJECT = 0.1
 """A patch with less than this share of the ink of the largest is a speck, and not an object."""
 
@@ -42,6 +49,13 @@ def position_spread(ink: Tensor) -> float:
     return float(torch.stack(centres).var(1).mean().sqrt())
 
 
+def texture(ink: Tensor) -> float:
+    """[N, H, W] → the share of the ink that lies well inside an object, and is not flat."""
+    inside = -F.max_pool2d(-ink, 7, 1, 3) >= PLAIN
+    uneven = F.max_pool2d(ink, 3, 1, 1) + F.max_pool2d(-ink, 3, 1, 1) >= PLAIN
+    return float((inside & uneven).sum() / (ink >= PLAIN).sum().clamp(min=1))
+
+
 def traits_of(examples: Tensor) -> Traits:
     """[N, *shape] in 0..1. Ink is whatever differs from an image's median; vectors have 0 channels, and no more."""
     if examples.dim() != 4:
@@ -51,7 +65,9 @@ def traits_of(examples: Tensor) -> Traits:
     return {
         "channels": examples.shape[1],
         "values": examples[0].numel(),
-        "plain": float((ink < 0.02).float().mean()),
+        "pixels": ink[0].numel(),
+        "plain": float((ink < PLAIN).float().mean()),
+        "texture": texture(ink[:100]),
         "several": float(np.mean(counts > 1)),
         "radius": float(np.median(radii)),
         "spread": position_spread(ink),

@@ -13,6 +13,7 @@ from gvae_cli.evaluation.classifier import AttributeClassifier
 from gvae_cli.evaluation.edit_quality import closeness, examples, realism
 from gvae_cli.evaluation.edits import Edits
 from gvae_cli.model.counterfactual import Start, counterfactual
+from gvae_cli.model.editing.blending import redrawn_share
 from gvae_cli.model.trained import Trained
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ def response_curves(trained: Trained, classifier: AttributeClassifier, dial: Dia
     A continuous dial runs over its range in the data.
     """
     values = np.linspace(*dial.span, len(CURVE)) if dial.kind == "linear" and dial.span else CURVE
-    start, curves = Start(trained.prior(count, seed=0)), {"z": values.tolist()}
+    start, curves = Start(trained.drawn(count, seed=0)), {"z": values.tolist()}
     for column, (slot, name) in enumerate(zip(dial.slots, dial.slot_names, strict=True), -len(dial.slots)):
         curves[f"z{slot + 1} {name}"] = curve = []
         for value in values:
@@ -59,6 +60,7 @@ def unaudited(trained: Trained, audited: Collection[str]) -> dict[str, str]:
 def attribute_dial(edits: Edits, dial: Dial, full: bool) -> Results:
     edit = edits.edit(dial)
     found = edits.success(edit) | {"side_effects": edits.side_effects(dial, edit.read)}
+    found["redrawn"] = redrawn_share(edits.trained, dial)
     if not full:
         return found
     curves = response_curves(edits.trained, edits.classifier, dial, max(24, 192 // len(dial.slots)))
@@ -70,7 +72,7 @@ def audit(trained: Trained, data: Dataset, full: bool) -> Results:
     """Of each dial that the data can test. Unless it is `full`, only what the verdicts rest on is measured."""
     if not (trained.settable_dials and len(data.splits[data.held_out])):
         return {"dials": {}, "unaudited": unaudited(trained, ())}
-    edits, own, dials = Edits(trained, data), readings(trained, data), dict[str, Results]()
+    edits, own, dials = Edits(trained, data, full), readings(trained, data), dict[str, Results]()
     for dial in trained.settable_dials:
         if full:
             log.info("Auditing %s", dial.name)

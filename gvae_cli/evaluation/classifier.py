@@ -13,10 +13,11 @@ from torch.nn import functional as F
 
 from gvae_cli.core import Attribute, DataSpec
 from gvae_cli.core.fitting import fit
-from gvae_cli.data.batches import Batches, Shuffled
-from gvae_cli.data.config import DataConfig
+from gvae_cli.data.batches import Batches, Shuffled, augmented
+from gvae_cli.data.config import Augment, DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic, cache_home
+from gvae_cli.data.symmetry import SYMMETRIES
 from gvae_cli.model.devices import pick_precision, room_for_data, seed_all
 from gvae_cli.model.trained import Trained
 
@@ -24,8 +25,9 @@ log = logging.getLogger(__name__)
 
 NETWORK = "resnet10t"
 STEPS, BATCH, MOST_EPOCHS = 1200, 64, 40
-MOST_CLASSES = 32
-VERSION = 2
+MOST_CLASSES, LARGEST = 32, 96
+"""Images with a longer side are shrunk first."""
+VERSION = 3
 """Of the training recipe, for the cache."""
 CALIBRATION_IMAGES = 2000
 
@@ -59,8 +61,11 @@ def network(shape: tuple[int, ...], outputs: int) -> nn.Sequential:
     )
     if max(shape[1:]) <= 40:
         body.maxpool = nn.Identity()
-    features = body.eval()(torch.zeros(1, *shape)).numel()
-    return nn.Sequential(body, nn.Flatten(), nn.Linear(features, outputs))
+    shrink = (
+        nn.AvgPool2d(math.ceil(max(shape[1:]) / LARGEST), ceil_mode=True) if max(shape[1:]) > LARGEST else nn.Identity()
+    )
+    features = body.eval()(shrink(torch.zeros(1, *shape))).numel()
+    return nn.Sequential(shrink, body, nn.Flatten(), nn.Linear(features, outputs))
 
 
 def blurred(x: Tensor) -> Tensor:
@@ -72,14 +77,19 @@ def blurred(x: Tensor) -> Tensor:
 class AttributeClassifier:
     """Where the labels were computed from the pixels, the same computation takes its place."""
 
-    def __init__(self, data: Dataset, attributes: list[Attribute], device: torch.device) -> None:
+    def __init__(
+        self, data: Dataset, attributes: list[Attribute], device: torch.device, augment: Augment | None = None
+    ) -> None:
+        """It trains under the symmetries in `augment`, and under none of its other changes."""
+        self.augment = Augment(**{name: getattr(augment or Augment(), name) for name in SYMMETRIES})
         self.data, self.device, self.attributes = data, device, attributes
         self.learned = [each for each in attributes if each.name not in data.measures]
         self.widths = [max(len(each.classes), 1) for each in self.learned]
         self.crosstalk: Callable[[np.ndarray], np.ndarray] | None = None
         if not self.learned:
             return
-        key = hashlib.sha256(f"{VERSION} {NETWORK} {STEPS} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
+        recipe = f"{VERSION} {NETWORK} {STEPS} {self.augment}"
+        key = hashlib.sha256(f"{recipe} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
         path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
         with torch.random.fork_rng([]):
             seed_all(device, 0)
@@ -110,7 +120,7 @@ class AttributeClassifier:
         batches = Batches(data, spec, DataConfig(), self.device, room_for_data(self.device))
         labelled = rows[np.any([~np.isnan(data.columns[each.name].values[rows]) for each in self.learned], axis=0)]
         sampler, dtype = Shuffled(labelled, BATCH, 0), pick_precision("auto", self.device)
-        steps = min(STEPS, max(150, math.ceil(MOST_EPOCHS * len(labelled) / BATCH)))
+        steps = min(STEPS, max(150, math.ceil(MOST_EPOCHS * self.augment.symmetries * len(labelled) / BATCH)))
         self.network.to(memory_format=torch.channels_last).train()
         continuous = [each.name for each in self.learned if not each.classes]
 
@@ -119,7 +129,7 @@ class AttributeClassifier:
             x, labels = batch.x[:, 0], dict(batch.labels)
             if spec.is_image:
                 # Blur changes what can be measured, so a softened image teaches classes alone.
-                soft = BATCH // 3 if continuous else BATCH
+                x, soft = augmented(x, self.augment), BATCH // 3 if continuous else BATCH
                 x = torch.cat([blurred(x[:soft]), x[soft:]])
                 for name in continuous:
                     labels[name][:soft] = torch.nan

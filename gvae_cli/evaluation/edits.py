@@ -16,7 +16,8 @@ from gvae_cli.evaluation.poses import TURN, turned_and_warped
 from gvae_cli.model.counterfactual import Start, counterfactual
 from gvae_cli.model.trained import Trained
 
-IMAGES = 2000
+IMAGES, BLENDED_IMAGES, FEWEST = 2000, 1000, 100
+"""A blended edit takes several tries, so fewer are made; and fewer again of large images."""
 Readings = dict[str, np.ndarray]
 
 
@@ -42,7 +43,7 @@ class Edit:
 class Edits:
     """The attribute classifier is trained only when a measure first needs it."""
 
-    def __init__(self, trained: Trained, data: Dataset) -> None:
+    def __init__(self, trained: Trained, data: Dataset, full: bool = True) -> None:
         self.trained, self.data = trained, data
         self.attributes: dict[str, Attribute] = {each.name: each for each in audited_attributes(trained, data)}
         labels = {name: found for name, each in self.attributes.items() if (found := data.labels(each)) is not None}
@@ -50,16 +51,21 @@ class Edits:
         # Each dial's labelled images take turns, so that no dial goes without.
         known = [~np.isnan(labels[dial.name][rows]) for dial in trained.dials if dial.name in labels]
         turn = np.min([np.full(len(rows), np.inf), *(np.where(each, each.cumsum(), np.inf) for each in known)], axis=0)
-        self.rows = rows[np.argsort(turn, kind="stable")][: min(IMAGES, 2**25 // trained.header.data.values)]
+        most = IMAGES if not trained.blends else BLENDED_IMAGES if full else BLENDED_IMAGES // 2
+        self.rows = rows[np.argsort(turn, kind="stable")][
+            : min(most, max(FEWEST, most * 2**14 // trained.header.data.values))
+        ]
         self.labels = {name: each[self.rows] for name, each in labels.items()}
         self.real = data.examples(self.rows)
         self.start = Start.of(trained, self.real)
-        self.rebuilt = counterfactual(trained, self.start, {})
+        self.rebuilt = counterfactual(trained, self.start, {}, rendered=True)
         self.bootstrap = Bootstrap(data, self.rows)
 
     @cached_property
     def classifier(self) -> AttributeClassifier:
-        return AttributeClassifier(self.data, list(self.attributes.values()), self.trained.device)
+        return AttributeClassifier(
+            self.data, list(self.attributes.values()), self.trained.device, self.trained.config.data.augment
+        )
 
     @cached_property
     def on_real(self) -> Readings:

@@ -44,10 +44,7 @@ def bound(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) 
 
 def read_dial(dial: Dial, means: np.ndarray) -> np.ndarray:
     """What a dial's slots alone say of each image: [N, D] → class indices or values, [N]."""
-    z = means[:, dial.slots]
-    if dial.kind == "linear":
-        return dial.offset + dial.unit * z[:, 0]
-    return z.argmax(1) if len(dial.slots) > 1 else (z[:, 0] > (dial.on + dial.off) / 2).astype(int)
+    return dial.read(torch.from_numpy(means[:, dial.slots])).numpy()
 
 
 def agreement(said: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[str, float]:

@@ -21,6 +21,8 @@ def pick_device(name: str = "auto") -> torch.device:
         if int(number or 0) >= (count := torch.cuda.device_count()):
             raise UserError(f"There is no {name}: torch finds {count} CUDA devices here. Use --device auto.")
         torch.cuda.set_device(int(number or 0))
+        # Or float32 convolutions keep ten bits, and an image's latents depend on the batch that it is in.
+        torch.backends.cudnn.allow_tf32 = False
         return torch.device("cuda", int(number or 0))
     return torch.device(name)
 

@@ -27,8 +27,9 @@ from gvae_cli.core import (
     UserError,
     add_terms,
 )
+from gvae_cli.model.density import Density
 from gvae_cli.model.lending import Encoding, Lent
-from gvae_cli.model.sharpness import sharpness_terms
+from gvae_cli.model.sharpness import Sharpness
 
 
 class GuidedVae(nn.Module):
@@ -60,6 +61,9 @@ class GuidedVae(nn.Module):
         self.guides: list[Guide] = list(built.values())
         if steering := [guide.layout for guide in self.guides if guide.modulates]:
             self.backbone.modulate(slice(steering[0].start, steering[-1].stop))
+
+        self.sharpness = Sharpness(config.train, data)
+        self.density = Density(config.density, size) if config.density and data.set_size == 1 else None
 
         names = [dial.name for dial in self.dials()]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -138,7 +142,7 @@ class GuidedVae(nn.Module):
         with self.precision(batch.x):
             terms = dict(self.backbone.losses(decoding))
             add_terms(terms, self.backbone.auxiliary(decoding))
-        add_terms(terms, sharpness_terms(decoding, self.config.train))
+            add_terms(terms, self.sharpness(decoding))
         first, last = self.config.train.regularisation
         kl_weight = first if first == last else first + (last - first) * progress
         add_terms(terms, {name: kl_weight * value for name, value in self.objective.losses(step).items()})

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from gvae_cli.core import Dial, ExportedLatents, Posterior, UserError
+from gvae_cli.core import Dial, ExportedLatents, ModelLatents, Posterior, UserError
 from gvae_cli.core.dial import PRIOR_SPAN
 from gvae_cli.core.errors import choose
 from gvae_cli.model.devices import seed_all
@@ -63,6 +63,11 @@ class Trained:
         """The guides' dials that have values to set."""
         return [dial for dial in self.dials if dial.kind != "embedding" and dial.slots[0] < self.guided]
 
+    @property
+    def blends(self) -> bool:
+        """Whether edits of attributes keep the image, and do not put a rendering in its place."""
+        return self.config.edit.method == "blend" and self.header.data.is_image
+
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
         """Repeatable draws that leave the caller's generators as they were."""
@@ -80,9 +85,14 @@ class Trained:
     def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
         return torch.cat([self.network.decode(chunk.to(self.device), draw).cpu() for chunk in z.split(self.chunk)])
 
+    def edited(self, before: ExportedLatents, after: ExportedLatents) -> ModelLatents:
+        return self.network.edited(before.to(self.device), after.to(self.device)).cpu()
+
+    def render(self, z: ModelLatents, draw: bool = False) -> Tensor:
+        return torch.cat([self.network.render(chunk.to(self.device), draw).cpu() for chunk in z.split(self.chunk)])
+
     def decode_edit(self, before: ExportedLatents, after: ExportedLatents, draw: bool = False) -> Tensor:
-        pairs = zip(before.to(self.device).split(self.chunk), after.to(self.device).split(self.chunk), strict=True)
-        return torch.cat([self.network.render(self.network.edited(*pair), draw).cpu() for pair in pairs])
+        return self.render(self.edited(before, after), draw)
 
     def embed(self, x: Tensor) -> Tensor:
         """With `pool`, encodes sets of examples. Both work on the model's device."""
@@ -102,6 +112,18 @@ class Trained:
                 z[:, dial.slots] = levels[torch.cat(turns)[:count]]
         return z
 
+    def drawn(self, count: int, seed: int, spread: float = 1.0) -> Tensor:
+        """[count, D] latents like the training examples', from the fitted density if there is one."""
+        if self.network.density is None or not self.header.finished:
+            return self.prior(count, seed, spread)
+        z = self.network.density.draw(count, torch.Generator().manual_seed(seed), spread)
+        for dial in self.dials:
+            if dial.kind == "choice":
+                z[:, dial.slots] = torch.tensor([dial.latents(name) for name in dial.classes])[
+                    dial.read(z[:, dial.slots])
+                ]
+        return z
+
     def like(self, x: Tensor, count: int) -> Tensor:
         """[count, D] latents for more examples like `x`, taken as one set."""
         posterior = self.network.backbone.pool(self.embed(x.to(self.device))[None])
@@ -112,9 +134,9 @@ class Trained:
 
     def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
         with self.seeded(seed):
-            z = self.prior(count, seed) if like is None else self.like(like, count)
+            z = self.drawn(count, seed) if like is None else self.like(like, count)
             wanted = self.set(z, values)
-            # A draw from the prior has nothing of its own to keep, and so takes what goes with its values.
+            # A fresh draw has nothing of its own to keep, and so takes what goes with its values.
             return self.decode_edit(wanted if like is None else z, wanted, draw=True)
 
     def dial_at(self, slot: int) -> Dial | None:
@@ -142,14 +164,17 @@ class Trained:
         columns = {column: (slot,) for slot, column in enumerate(self.columns)}
         return (known | columns)[choose("dial", str(name), known | columns)]
 
+    def named_dial(self, name: str | int) -> Dial | None:
+        """The dial, if this is its own name, and not a latent's."""
+        dial = self.dial_at(self.slots(name)[0])
+        return dial if dial and isinstance(name, str) and dial.name.casefold() == name.strip().casefold() else None
+
     def set(self, z: ExportedLatents, values: Changes) -> ExportedLatents:
         """A copy of `z` with dials set in their own units, and single latents, by name or number, as they are."""
         z = z.clone()
         for name, value in values.items():
             slots = self.slots(name)
-            dial = self.dial_at(slots[0])
-            if not (dial and isinstance(name, str) and dial.name.casefold() == name.strip().casefold()):
-                dial = Dial(name=str(name), kind="linear", slots=slots)
+            dial = self.named_dial(name) or Dial(name=str(name), kind="linear", slots=slots)
             given: Any = value.tolist() if hasattr(value, "tolist") else value
             each = given if isinstance(given, list | tuple) else [given]
             if len(each) not in (1, len(z)):

@@ -1,7 +1,7 @@
 """Labelled grids and animations, enlarged enough to read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -31,6 +31,8 @@ class Panel:
     """A name for each row."""
     tile: int = SMALLEST_TILE
     """Images are enlarged to at least this many pixels."""
+    originals: Tensor | None = None
+    """[rows, *shape]: the image that each row was made from, which is drawn before it."""
 
 
 @cache
@@ -62,6 +64,9 @@ def tile(x: Tensor, preprocess: Preprocess, smallest: int = SMALLEST_TILE) -> Im
 
 
 def draw_panel(panel: Panel, preprocess: Preprocess) -> Image.Image:
+    if panel.originals is not None:
+        rows = [torch.cat([original[None], row]) for original, row in zip(panel.originals, panel.images, strict=True)]
+        panel = replace(panel, images=rows, captions=["original", *panel.captions])
     tiles = [[tile(x, preprocess, panel.tile) for x in row] for row in panel.images]
     width, height = (side + GAP for side in tiles[0][0].size)
     top = LINE * (bool(panel.title) + bool(panel.captions))
@@ -118,9 +123,11 @@ def frames(panels: Sequence[Panel], preprocess: Preprocess) -> list[Image.Image]
     """One frame for each column, there and back; a panel's rows stand side by side."""
     pages = []
     for column in range(len(panels[0].images[0])):
-        moment = [
-            Panel(f"{p.title}: {p.captions[column]}", [torch.stack([row[column] for row in p.images])]) for p in panels
-        ]
+        moment = []
+        for panel in panels:
+            now = torch.stack([row[column] for row in panel.images])
+            rows, labels = ([now], []) if panel.originals is None else ([panel.originals, now], ["original", "edited"])
+            moment.append(Panel(f"{panel.title}: {panel.captions[column]}", rows, labels=labels))
         pages.append(draw(moment, preprocess))
     size = (max(page.width for page in pages), pages[0].height)
     padded = [Image.new("RGB", size, "white") for _ in pages]

@@ -34,7 +34,7 @@ def cases(trained: Trained, data: Dataset, dial: Dial, examples: list[Results]) 
             for key in ("from", "to", "read")
         }
         | {"id": each["id"], "images": [data_url(pictures.tile(x, trained.header.preprocess, TILE)) for x in images]}
-        for each, *images in zip(examples, real, counterfactual(trained, start, {}), edited, strict=True)
+        for each, *images in zip(examples, real, counterfactual(trained, start, {}, rendered=True), edited, strict=True)
     ]
 
 
@@ -43,7 +43,7 @@ def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -
     verdicts = {each.dial: each for each in audit_text.verdicts(audit)}
 
     def sweeps(slots: list[int]) -> str:
-        panels = [traversal.after_originals(panel, start) for panel in traversal.traversal(trained, start, slots)]
+        panels = traversal.traversal(trained, start, slots, rendered=not trained.blends)
         return data_url(pictures.draw(panels, trained.header.preprocess))
 
     def section(dial: Dial) -> Results:

@@ -21,15 +21,23 @@ def shown_by_default(trained: Trained) -> list[int]:
     return named or list(range(min(len(trained.names), MOST_SLOTS)))
 
 
+def with_each_class(trained: Trained, z: Tensor) -> Tensor:
+    """The rows take a dial's classes in turn, where it has more than two, however rare some are."""
+    dials = [dial for dial in trained.dials if len(dial.classes) > 2 and dial.kind == "choice"]
+    return trained.set(
+        z, {dial.name: [dial.classes[row % len(dial.classes)] for row in range(len(z))] for dial in dials}
+    )
+
+
 def starting_points(trained: Trained, count: int, seed: int) -> Start:
     """Latents of clear images, since a checkpoint holds no real one to start from.
 
-    The prior has holes that decode to nothing. So each row draws several latents of one class, keeps those that the
+    Some draws decode to next to nothing. So each row draws several latents of one class, keeps those that the
     encoder recognises again, and takes the one with the most contrast.
     """
-    z = trained.prior(count * CANDIDATES, seed, spread=0.8).unflatten(0, (CANDIDATES, count)).transpose(0, 1)
+    z = trained.drawn(count * CANDIDATES, seed, spread=0.8).unflatten(0, (CANDIDATES, count)).transpose(0, 1)
     guided = [slot for dial in trained.dials if dial.kind != "embedding" for slot in dial.slots]
-    z[:, :, guided] = z[:, :1, guided]
+    z[:, :, guided] = with_each_class(trained, z[:, 0])[:, None, guided]
     images = trained.decode(z.flatten(0, 1))
     again = trained.encode(images).mean.unflatten(0, z.shape[:2])
     recognised = (again - z).square().sum(2).argsort(1)[:, : CANDIDATES // 4]
@@ -41,27 +49,29 @@ def real_starting_points(trained: Trained, data: Dataset) -> Start:
     return Start.of(trained, data.examples(data.pick(data.held_out if len(data.splits[data.held_out]) else "train", 4)))
 
 
-def sweep(trained: Trained, start: Start, slot: int, steps: int, span: float | None = None) -> Panel:
+def sweep(
+    trained: Trained, start: Start, slot: int, steps: int, span: float | None = None, rendered: bool = False
+) -> Panel:
     """A row for each starting point, in which one latent runs over its range in the data, or from −span to +span."""
     values = torch.linspace(*(trained.span(slot) if span is None else (-span, span)), steps)
     repeated = start[torch.arange(len(start)).repeat_interleave(steps)]
     dial = trained.dial_at(slot)
     captions = [dial.describe(value) if dial else f"{value:+z.1f}" for value in values.tolist()]
-    images = counterfactual(trained, repeated, {slot + 1: values.repeat(len(start))}).unflatten(0, (-1, steps))
-    return Panel(f"z{slot + 1} {trained.names[slot]}".strip(), images, captions)
+    images = counterfactual(trained, repeated, {slot + 1: values.repeat(len(start))}, rendered).unflatten(
+        0, (-1, steps)
+    )
+    return Panel(f"z{slot + 1} {trained.names[slot]}".strip(), images, captions, originals=start.originals)
 
 
 def traversal(
-    trained: Trained, start: Start, slots: Sequence[int], steps: int = 9, span: float | None = None
+    trained: Trained,
+    start: Start,
+    slots: Sequence[int],
+    steps: int = 9,
+    span: float | None = None,
+    rendered: bool = False,
 ) -> list[Panel]:
-    return [sweep(trained, start, slot, steps, span) for slot in slots]
-
-
-def after_originals(panel: Panel, start: Start) -> Panel:
-    """A sweep, with the image that each row started from."""
-    assert start.x is not None
-    rows = [torch.cat([original[None], row]) for original, row in zip(start.x, panel.images, strict=True)]
-    return Panel(panel.title, rows, ["real", *panel.captions])
+    return [sweep(trained, start, slot, steps, span, rendered) for slot in slots]
 
 
 def each_class(trained: Trained, start: Start, dial: Dial) -> Panel:

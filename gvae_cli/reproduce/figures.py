@@ -50,7 +50,7 @@ class Latents(Picture):
 
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image:
         trained, real = expect(subject, Trained), data.examples(data.pick(data.held_out, self.steps))
-        start = Start.of(trained, real)
+        start = Start(trained.encode(real).mean)
         choices = [dial for dial in trained.dials if dial.kind == "choice" and len(dial.slots) > 1]
         slots = [slot for slot in range(len(trained.names)) if trained.dial_at(slot) not in choices]
         sweeps = traversal.traversal(trained, start[:1], slots, self.steps, self.span)
@@ -68,7 +68,7 @@ class Attributes(Picture):
 
     def __call__(self, subject: Subject, data: Dataset) -> Image.Image:
         trained = expect(subject, Trained)
-        start = Start.of(trained, data.examples(data.pick(data.held_out, self.images)))
+        start = Start(trained.encode(data.examples(data.pick(data.held_out, self.images))).mean)
         return self.drawn([self.panel(trained, data, start, each) for each in trained.header.data.attributes], data)
 
     def panel(self, trained: Trained, data: Dataset, start: Start, attribute: Attribute) -> Panel:

@@ -11,11 +11,14 @@ Stored = dict[str, Any]
 
 
 def untaught(config: Stored) -> None:
-    """Format 1's supervised guide, and none of what presets now add for it."""
-    config["train"] = {"l1": 0, "histogram": 0} | config["train"]
-    config["data"]["augment"] = {"nudge": 0} | config["data"]["augment"]
+    """Format 1's supervised guide, and none of the losses, augmentation and networks that presets now add."""
+    config["train"] = {"l1": 0, "histogram": 0, "perceptual": 0, "perceptual_weights": None} | config["train"]
+    config["data"]["augment"] = {"nudge": 0, "flip": False, "turn": False} | config["data"]["augment"]
+    config.setdefault("density", 0)
+    if config.get("backbone", {}).get("name") == "conv-vae":
+        config["backbone"].setdefault("blocks", 0)
     if (guide := config["guide"].get("supervised")) is not None:
-        lacked = {"teach": False, "film": False, "read_back": 0, "level": 1.0, "inhibited": "rest"}
+        lacked = {"teach": False, "film": False, "read_back": 0, "follow": False, "level": 1.0, "inhibited": "rest"}
         config["guide"]["supervised"] = lacked | guide
 
 
@@ -33,9 +36,9 @@ def from_format_1(header: Stored) -> None:
     """It had no presets, validation, ranges or teaching, and told sprites by a measurement that it kept."""
     config, sprites = header["config"], header["data"].pop("position_spread") > 0.12
     header |= {"origins": {}, "best": None, "recent": [], "cooling": None}
-    config |= {"preset": "none", "free_latents": 6}
+    config |= {"preset": "none", "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
     config["train"] |= {"patience": 0, "validate_every": None}
-    config["data"] |= {"validation_share": 0, "validation_limit": 500}
+    config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None}
     untaught(config)
     for each in (*header["dials"], *header["data"]["attributes"]):
         each["span"] = None

@@ -106,7 +106,8 @@ class GraphedStep:
 
     def capture(self) -> str | None:
         """Capturing runs nothing, so the step is still to be taken afterwards."""
-        graph = torch.cuda.CUDAGraph()
+        graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[torch.cuda.current_device()]
+        state = generator.clone_state()
         try:
             # The outer context restores the stream even when a failed capture can't.
             with (
@@ -117,6 +118,7 @@ class GraphedStep:
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:
+            generator.graphsafe_set_state(state)  # A failed capture leaves it capturing, and no later draw works.
             return str(error).partition("\n")[0]
         self.graph = graph
         return None

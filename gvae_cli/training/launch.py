@@ -19,7 +19,7 @@ def start(asked: Layer, out: Path | None, world: World) -> tuple[Trainer[VaeLear
     """Nothing is written until the settings, the data and the model have all proved sound."""
     if out is not None:
         world.from_writer(lambda: require_vacant(out))
-    trainer = Trainer(make_plan(asked), world, VaeLearner)
+    trainer = Trainer(make_plan(asked, cuda=world.device.type == "cuda"), world, VaeLearner)
     run = world.from_writer(lambda: Run.create(out, trainer.plan.config))
     trainer.save(run)
     return trainer, run

@@ -19,7 +19,7 @@ from gvae_cli.training.learner import Learner, Tensors
 from gvae_cli.training.muon import Muon, hidden_matrices
 from gvae_cli.training.parallel import World
 
-STARTING_IMAGES, FINISHING_IMAGES = 500, 40_000
+STARTING_IMAGES, FINISHING_IMAGES, DENSITY_IMAGES = 500, 40_000, 5000
 RANGE_IMAGES, RANGE_TAIL = 1000, 0.002
 
 
@@ -125,6 +125,9 @@ class VaeLearner(Learner):
 
         for guide in self.network.guides:
             guide.finish(encode, steps)
+        if self.network.density is not None:
+            with torch.no_grad():
+                self.network.density.fit(self.network.exported(encode(DENSITY_IMAGES)).mean)
         if any(len(dial.slots) == 1 and dial.span is None for dial in self.network.dials()):
             self.ends = encode(RANGE_IMAGES).mean.cpu().quantile(torch.tensor([RANGE_TAIL, 1 - RANGE_TAIL]), dim=0)
 

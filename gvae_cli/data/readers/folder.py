@@ -79,7 +79,7 @@ def from_images(name: str, images: ImageFiles, config: DataConfig, like: Preproc
         )
     column = Column.of_names(["/".join(parts[common:]) or None for parts in folders])
     columns = {"class": column} if column.classes else {}
-    pixels, preprocess = decode_all(images, config.image_size, like)
+    pixels, preprocess = decode_all(images, config.image_size, like, config.crop)
     return Dataset(name, ArrayStore(pixels), preprocess, columns, tuple(columns), images.names, splits)
 
 

@@ -80,6 +80,8 @@ def measured(array: np.ndarray, config: DataConfig, path: Path) -> Preprocess:
     shape = array.shape[1:]
     if array.ndim > 2:
         channels, height, width = arrays.channels_first(array, str(path)).shape[1:]
-        shape = (channels, *(config.image_size or default_size(height, width)))
+        shape = (channels, *(config.image_size or default_size(*config.crop or (height, width))))
+    elif config.crop:
+        raise UserError(f"{path.name} holds vectors, which can't be cropped. Leave out --crop.")
     low, high = arrays.measure(array, str(path))
-    return Preprocess(shape=shape, low=low, high=high, arrays=True)
+    return Preprocess(shape=shape, crop=config.crop or False, low=low, high=high, arrays=True)

@@ -16,6 +16,8 @@ class SupervisedConfig(Config):
     """With `teach`: whether the attributes scale and shift every layer of the decoder, if the backbone allows it."""
     read_back: NonNegativeFloat = 0.02
     """With `teach`: the weight of read-back, as a share of `weight`. More draws artefacts on photographs."""
+    follow: bool = False
+    """With `teach`: whether an edit also moves the unguided latents, by their regression on all the attributes."""
     level: PositiveFloat = 1.0
     """With `teach`: how far from 0 a binary dial is set. Further is plainer, and has more side effects."""
     head: Literal["linear", "mlp"] = "linear"

@@ -25,6 +25,7 @@ from gvae_plugins.guides.supervised.config import SupervisedConfig
 from gvae_plugins.guides.supervised.embedding import EmbeddingExcitation
 from gvae_plugins.guides.supervised.erasure import Eraser
 from gvae_plugins.guides.supervised.excitation import SlotExcitation, Slots
+from gvae_plugins.guides.supervised.following import Follower
 from gvae_plugins.guides.supervised.inhibition import Inhibitor
 from gvae_plugins.guides.supervised.read_back import read_back_loss
 from gvae_plugins.guides.supervised.target import Target
@@ -71,6 +72,10 @@ class Supervised(Guide):
                 )
         self.taught = [exciter for exciter in self.exciters if isinstance(exciter, Taught)]
         self.heads = nn.ModuleList([*self.exciters, *self.inhibitors])
+        self.steering = [slot for exciter in self.taught for slot in exciter.slots]
+        self.follower = None
+        if config.follow and self.taught and layout.free < layout.total:
+            self.follower = Follower(len(self.steering), layout.total - layout.free)
         self.eraser = None
         if "erasure" in config.inhibition and layout.free < layout.total:
             self.eraser = Eraser(layout.total - layout.free, self.condition(torch.zeros(1, layout.total)).shape[1])
@@ -115,7 +120,15 @@ class Supervised(Guide):
         return self.config.film and bool(self.taught)
 
     def dials(self) -> list[Dial]:
-        return [exciter.dial() for exciter in self.exciters]
+        """Where the latents follow, a binary dial's level counts from its classes' typical one."""
+
+        def typical(dial: Dial) -> Dial:
+            if self.follower is None or len(dial.classes) != 2 or dial.slots[0] not in self.steering:
+                return dial
+            level = float(self.follower.levels[self.steering.index(dial.slots[0])])
+            return dial.model_copy(update={"on": level * dial.on, "off": level * dial.off})
+
+        return [typical(exciter.dial()) for exciter in self.exciters]
 
     def shown(self, z: Tensor, batch: Batch | None = None) -> Tensor:
         for exciter in self.exciters:
@@ -130,9 +143,14 @@ class Supervised(Guide):
         )
 
     def finish(self, encode: Callable[[], Posterior], steps: int) -> None:
+        if self.eraser is None and self.follower is None:
+            return
+        posterior = encode()
+        unguided = Posterior(self.layout.unguided(posterior.mean), self.layout.unguided(posterior.logvar))
+        if self.follower is not None:
+            typical = [exciter.typical(exciter.own(posterior.mean)) for exciter in self.taught]
+            self.follower.fit(torch.cat(typical, dim=1), unguided.mean)
         if self.eraser is not None:
-            posterior = encode()
-            unguided = Posterior(self.layout.unguided(posterior.mean), self.layout.unguided(posterior.logvar))
             self.eraser.fit(unguided, self.condition(posterior.mean), self.config.restraint, steps)
 
     def exported(self, posterior: Posterior) -> Posterior:
@@ -149,14 +167,16 @@ class Supervised(Guide):
         return self.layout.with_unguided(z, self.eraser.inverse(self.layout.unguided(z), self.condition(z)))
 
     def edited(self, before: Tensor, after: Tensor) -> Tensor:
-        """A taught decoder is given the model's own latents as they were.
+        """A taught decoder is given the model's own latents as they were, unless they are to `follow`.
 
         Erased latents are independent of the attributes, so to hold those would drag along all that goes with one.
         """
         if not self.taught:
             return self.imported(after)
-        held = self.imported(self.layout.with_unguided(before, self.layout.unguided(after)))
-        return self.layout.with_unguided(after, self.layout.unguided(held))
+        held = self.layout.unguided(self.imported(self.layout.with_unguided(before, self.layout.unguided(after))))
+        if self.follower is not None:
+            held = held + self.follower((after - before)[:, self.steering])
+        return self.layout.with_unguided(after, held)
 
     def losses(self, step: Step) -> Terms:
         """The sum over attributes in Eq. 8, negated, and our read-back."""

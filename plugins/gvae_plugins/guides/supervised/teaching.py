@@ -7,6 +7,7 @@ from abc import abstractmethod
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from gvae_cli.core import Batch, Dial, Step, Terms
 from gvae_plugins.guides.supervised.excitation import LEVEL, Slots
@@ -37,6 +38,12 @@ class Taught(Slots):
     def reading(self, own: Tensor) -> Tensor:
         return self.target.logits(own).argmax(1)
 
+    def typical(self, own: Tensor) -> Tensor:
+        """Each example's slots, replaced by their mean in the class that they show."""
+        reading = self.reading(own)
+        same = F.one_hot(reading).float()
+        return (same.T @ own / same.sum(0).clamp(min=1)[:, None])[reading]
+
     def labels(self, step: Step) -> Tensor:
         """Each example's label, or the encoder's reading where it has none."""
         label, weight = self.target.read(step.batch)
@@ -65,6 +72,9 @@ class TaughtContinuous(Taught):
 
     def reading(self, own: Tensor) -> Tensor:
         return own[:, 0]
+
+    def typical(self, own: Tensor) -> Tensor:
+        return own
 
     def dial(self) -> Dial:
         return self.linear_dial(self.target.attribute.std, self.target.attribute.mean)

@@ -1,0 +1,67 @@
+"""The early layers of an ImageNet network, whose features say how alike two images look."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
+
+from gvae_cli.core import UserError
+
+NETWORK = "resnet18.a1_in1k"
+URL = f"https://huggingface.co/timm/{NETWORK}/resolve/main/model.safetensors"
+SMALLEST = 32
+"""Smaller images are enlarged, as the network shrinks them eight times."""
+
+
+def resnet(weights: str | None) -> nn.Module:
+    import timm  # Slow to import.
+
+    local = {"file": str(Path(weights).expanduser())} if weights else None
+    if local and not Path(local["file"]).is_file():
+        raise UserError(f"train.perceptual_weights names {weights}, which is not a file. Save {URL} there.")
+    try:
+        return timm.create_model(NETWORK, pretrained=True, pretrained_cfg_overlay=local)
+    except Exception as error:  # The hub's clients, and the readers of weights, raise errors of many families.
+        fault = f"{weights} does not hold" if weights else f"Could not download ({type(error).__name__})"
+        raise UserError(
+            f"{fault} the weights of {NETWORK}, which the perceptual loss needs. Get {URL} and pass "
+            "--opt train.perceptual_weights=FILE, "
+            "or train a softer model without them, with --opt train.perceptual=0."
+        ) from error
+
+
+def fold_norms(module: nn.Module) -> None:
+    """In a ResNet, each batch norm follows the convolution before it, and a frozen one can join it."""
+    before = ("", module)
+    for name, child in list(module.named_children()):
+        if isinstance(child, nn.BatchNorm2d) and isinstance(before[1], nn.Conv2d):
+            setattr(module, before[0], fuse_conv_bn_eval(before[1], child))
+            setattr(module, name, nn.Identity())
+        fold_norms(child)
+        before = (name, child)
+
+
+class EarlyLayers(nn.Module):
+    """[N, C, H, W] in 0..1, grey or colour → the feature maps at a quarter and at an eighth of its size."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, weights: str | None) -> None:
+        super().__init__()
+        with torch.random.fork_rng([]):
+            fold_norms(network := resnet(weights).eval().requires_grad_(False))
+        layers = dict(network.named_children())
+        self.first = nn.Sequential(layers["conv1"], layers["act1"], layers["maxpool"], layers["layer1"])
+        self.second = layers["layer2"]
+        for key in ("mean", "std"):
+            self.register_buffer(key, torch.tensor(network.pretrained_cfg[key]).view(3, 1, 1))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        if (side := min(x.shape[2:])) < SMALLEST:
+            x = F.interpolate(x, scale_factor=SMALLEST / side, mode="bilinear")
+        fine = self.first(((x - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+        return [fine, self.second(fine)]

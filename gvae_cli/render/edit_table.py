@@ -1,0 +1,62 @@
+"""What `edit` says of its files: the model's readings before and after, and which edits fell short."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from gvae_cli.core import Dial, ExportedLatents
+from gvae_cli.model.editing.strength import NEAR, Aim
+from gvae_cli.model.trained import Trained
+from gvae_cli.render.exports import inert_path, inert_text
+
+EDITED, UNCHANGED, SHORT = "edited", "unchanged", "not reached"
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Of N examples, each [N, D]. `after` is encoded from the edited example."""
+
+    before: ExportedLatents
+    wanted: ExportedLatents
+    after: ExportedLatents
+
+
+@dataclass(frozen=True)
+class Outcome:
+    files: int
+    folder: Path
+    results: dict[str, int] = field(default_factory=dict)
+    """How many examples had each result. Renderings have none, and no table."""
+    table: Path | None = None
+
+
+def in_own_units(dial: Dial, z: Tensor) -> list[str] | list[float]:
+    read = dial.read(z[:, dial.slots]).tolist()
+    return (
+        [inert_text(dial.classes[index]) for index in read] if dial.classes else [float(f"{each:.6g}") for each in read]
+    )
+
+
+def edit_table(trained: Trained, names: Sequence[str], readings: Readings) -> pd.DataFrame:
+    """A row for each example. Every dial is read, so that side effects show."""
+    short, columns = np.zeros(len(names), bool), {}
+    for dial in trained.settable_dials:
+        aim = Aim.between(dial, readings.before, readings.wanted)
+        if dial.attribute:  # A pose is set by an exact warp.
+            short |= ((aim.before != aim.after).any(1) & ~aim.met(aim.of(readings.after), NEAR)).numpy()
+        for moment, z in (("before", readings.before), ("after", readings.after)):
+            columns[inert_text(f"{dial.name}_{moment}")] = in_own_units(dial, z)
+    result = np.where(short, SHORT, np.where((readings.wanted == readings.before).all(1), UNCHANGED, EDITED))
+    return pd.DataFrame({"file": [inert_path(name) for name in names], "result": result} | columns)
+
+
+def summary(outcome: Outcome) -> Iterator[str]:
+    yield f"Wrote {outcome.files:,} {'file' if outcome.files == 1 else 'files'} to {outcome.folder}"
+    if outcome.table is not None:
+        edited, unchanged, short = (outcome.results.get(result, 0) for result in (EDITED, UNCHANGED, SHORT))
+        yield f"Edited: {edited:,}. Unchanged, having the value already: {unchanged:,}. Did not reach it: {short:,}."
+        yield f"The model's readings before and after: {outcome.table}"
