@@ -70,14 +70,14 @@ def operations(step: Step) -> int:
     return counter.get_total_flops()
 
 
-def same_network(images: torch.Tensor, device: torch.device) -> None:
+def same_network(images: torch.Tensor, device: torch.device, compiled: bool) -> None:
     ours, plain = trainer(device, {}, recipe="paper"), authors_step(images / 255, device)
     square = torch.randn(2048, 2048, device=device, dtype=ours.learner.network.autocast)
     steps: dict[str, Step] = {"plain loop": plain, "gvae": ours.take_step}
     if device.type == "cuda":
         steps |= {
             f"gvae, replay={how}": trainer(device, {"train.replay": how}, recipe="paper").take_step
-            for how in ("off", "compile")
+            for how in ("off", "compile")[: 1 + compiled]
         }
     seconds = side_by_side(steps | {"product": lambda: square @ square}, device, 40)
     eager = trainer(device, {"train.replay": "off"}, recipe="paper").take_step
@@ -158,6 +158,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pythae", help="the Python of an environment that has pythae")
     parser.add_argument("--device", default="auto")
+    parser.add_argument(
+        "--compile", action="store_true", help="on CUDA, also time torch.compile, which is slow to start"
+    )
     arguments = parser.parse_args()
     device = pick_device(arguments.device)
     print(f"{hardware(device)}, torch {torch.__version__}")
@@ -165,7 +168,7 @@ def main() -> None:
         peak_memory(Path(folder), device)  # First, since a child's peak starts from its parent's size.
         data = load_data(DataConfig(source="mnist"))
         train, test = (data.store.take(torch.from_numpy(data.splits[split])) for split in ("train", "test"))
-        same_network(train, device)
+        same_network(train, device, arguments.compile)
         overhead(train, device)
         if arguments.pythae:
             np.savez(arrays := Path(folder, "mnist.npz"), train=train, test=test)

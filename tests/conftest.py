@@ -1,13 +1,17 @@
+import copy
+import functools
 import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 from typer.testing import CliRunner
 
 from gvae_cli import api
 from gvae_cli.commands.app import app
-from helpers import write_blocks, write_portraits
+from gvae_cli.data import pretrained
+from helpers import framed, save, write_blocks, write_portraits
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -20,6 +24,24 @@ def user_folders(tmp_path_factory):
         patch.setenv("GVAE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GVAE_DATA", str(tmp_path_factory.mktemp("data")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_resnet():
+    """Tests download nothing: the perceptual network has seeded random weights. This gives the function that does."""
+
+    @functools.cache
+    def untrained():
+        import timm
+
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            return timm.create_model("resnet18", channels=(64, 128, 8, 8))
+
+    with pytest.MonkeyPatch.context() as patch:
+        real = pretrained.resnet
+        patch.setattr(pretrained, "resnet", lambda _: copy.deepcopy(untrained()))
+        yield real
 
 
 @pytest.fixture(autouse=True)
@@ -82,3 +104,14 @@ def guided(tmp_path_factory, blocks):
         out=out,
         device="cpu",
     )
+
+
+@pytest.fixture(scope="session")
+def hatter(tmp_path_factory, portraits, real_resnet):
+    """A small photo model that sees the central 48 pixels of `framed` portraits, at 16."""
+    root = tmp_path_factory.mktemp("hatter")
+    for path in portraits.glob("*/*.png"):
+        save(framed(path), root / "images" / path.relative_to(portraits))
+    options = {"backbone.width": 32, "train.perceptual": 0, "train.regularisation": [0.5, 0.5]}
+    shared = {"guide": "supervised", "latent_dim": 12, "steps": 300, "batch_size": 32, "device": "cpu"}
+    return api.train(root / "images", crop=48, image_size=16, options=options, out=root / "run", **shared)

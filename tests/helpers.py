@@ -51,6 +51,12 @@ def write_portraits(root, per_class):
     return root
 
 
+def framed(path):
+    """uint8 [64, 80, 3]: a portrait at 48 pixels, within a margin, with a grain that no model of 16 pixels can hold."""
+    image = np.pad(np.array(Image.open(path).resize((48, 48))), ((8, 8), (16, 16), (0, 0)), "edge")
+    return (0.9 * image + np.random.default_rng(0).integers(0, 24, (64, 80, 1))).astype(np.uint8)
+
+
 def wears_hat(images):
     """Reads [N, 3, 16, 16] by the darkness of the top."""
     return np.asarray(images)[:, :, 2:5, 4:12].mean((1, 2, 3)) < 0.3

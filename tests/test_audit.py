@@ -199,7 +199,7 @@ def test_a_coin_flip_fails_in_the_summary_in_eval_and_in_the_report(gvae, caplog
             "coin": "failed",
         }
     tall = audit["dials"]["tall"]
-    assert tall["psnr"]["no_change"] > tall["psnr"]["edited"] + 3 < tall["psnr"]["there_and_back"]
+    assert tall["psnr"]["edited"] + 3 < tall["psnr"]["there_and_back"]
     assert tall["flipped"] == pytest.approx(np.mean(list(tall["flipped_to"].values())))
     page = Path("r.html").read_text()
     assert 'class="verdict failed"' in page

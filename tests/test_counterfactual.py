@@ -1,23 +1,16 @@
-"""Every caller edits, and sees latents, in the same way; and preprocessing can be undone."""
+"""Every caller edits, and sees latents, in the same way."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from gvae_cli import api
 from gvae_cli.api.datasets import data_for
-from gvae_cli.data.config import Preprocess
-from gvae_cli.data.dataset import unit_range
-from gvae_cli.data.pixels import prepare, unprepare
 from gvae_cli.evaluation.fewshot import Encoded
 from gvae_cli.render.traversal import each_class, sweep
-
-SIDES = st.integers(4, 20)
 
 
 def test_the_command_the_api_and_traversals_make_the_same_edit(gvae, guided, blocks):
@@ -46,21 +39,3 @@ def test_few_shot_sees_the_latents_that_encode_exports(guided):
     assert not torch.allclose(exported.mean, trained.network.backbone.encode(x[:, None]).mean, atol=0.01)
     assert torch.allclose(seen.mean, exported.mean, atol=1e-4)
     assert torch.allclose(seen.logvar, exported.logvar, atol=1e-4)
-
-
-@given(SIDES, SIDES, st.sampled_from(["grey", "colour", "deep"]), st.booleans(), st.booleans())
-def test_restoring_undoes_preparing(height, width, kind, crop, invert):
-    pixels = np.random.default_rng(0).integers(0, 256, (3 if kind == "colour" else 1, height, width), np.uint8)
-    original = pixels * np.float32(16) - 80 if kind == "deep" else pixels
-    size = (min(height, width),) * 2 if crop else (height, width)
-    preprocess = Preprocess(shape=(len(original), *size), crop=crop, invert=invert, low=(-80,), high=(4000,))
-    restored = unprepare(unit_range(prepare(original, preprocess)), original, preprocess)
-    assert restored.dtype == original.dtype
-    np.testing.assert_allclose(restored, original, atol=1e-2)
-
-
-def test_a_restored_image_has_its_own_size_and_keeps_what_was_cropped_off():
-    original = np.full((3, 40, 20), 7, np.uint8)
-    restored = unprepare(torch.ones(1, 8, 8), original, Preprocess(shape=(1, 8, 8), crop=True))
-    assert restored.shape == original.shape
-    assert restored[:, :, 0].tolist() == [[7] * 10 + [255] * 20 + [7] * 10] * 3

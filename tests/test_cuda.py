@@ -6,10 +6,11 @@ import pytest
 import torch
 
 from gvae_cli import api
+from gvae_cli.model.devices import pick_device
 from gvae_cli.training import loop
 from gvae_cli.training.parallel import World
 from gvae_plugins.objectives.vae import Vae
-from helpers import trainer_for
+from helpers import framed, trainer_for
 from test_cuda_graph import CASES
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -18,8 +19,8 @@ EXACT = {"train.precision": "fp32"}
 
 
 @pytest.fixture(autouse=True)
-def without_tf32(monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def as_users_get_it():
+    pick_device("cuda")
 
 
 def losses(trainer, steps=12):
@@ -59,12 +60,30 @@ def test_a_part_that_syncs_runs_eagerly(gvae, blocks, monkeypatch):
     assert gvae("train", "--data", blocks, "--steps", "120").stderr.count("runs eagerly") == 1
 
 
+def test_a_run_outlives_a_failed_capture(gvae, blocks, monkeypatch):
+    """Waiting for the device is no operation on a tensor, so only the capture finds it."""
+    monkeypatch.setattr(Vae, "losses", lambda self, step: {"kl": (torch.cuda.synchronize(), step.kl())[1]})
+    assert gvae("train", "--data", blocks, "--steps", "120").stderr.count("runs eagerly") == 1
+
+
+def test_photographs_train_as_one_graph(portraits):
+    trainer = trainer_for(portraits, "supervised", {}, GPU)
+    assert losses(trainer).isfinite().all()
+    assert trainer.update.graph is not None
+
+
+def test_edits_match_the_cpu(hatter, portraits):
+    images = [framed(path) for path in sorted(portraits.glob("bare/*1.png"))]
+    on_cpu, on_gpu = (api.load(hatter.path, device).edit(images, {"class": "hat"}) for device in ("cpu", "cuda"))
+    assert torch.allclose(on_cpu, on_gpu, atol=0.01)
+
+
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 def test_checkpoints_move_between_devices(blocks, precision):
     path = api.train(blocks, guide="supervised", steps=200, options={"train.precision": precision}, device="cuda").path
     images = sorted(blocks.glob("*/*1.png"))
     on_cpu, on_gpu = (api.load(path, device).encode(images) for device in ("cpu", "cuda"))
-    assert torch.allclose(on_cpu, on_gpu, atol=1e-2)
+    assert torch.allclose(on_cpu, on_gpu, atol=1e-3)
     assert on_cpu[:, :3].argmax(1).tolist() == sorted([0, 1, 2] * 10)
 
 

@@ -33,6 +33,7 @@ def test_it_checks_the_host_and_its_input(port):
     assert status(port, "/model") == 200
     assert status(port, "/model", Host="elsewhere.test") == 400
     assert status(port, "/edit", '{"start": [1, 2], "changes": {}}') == 400
+    assert status(port, "/edit", f'{{"start": {[0] * 10}, "changes": {{}}, "upload": "gone"}}') == 400
     assert status(port, "/encode", "not an image") == 400
 
 
@@ -59,6 +60,7 @@ def test_the_page_works_by_keyboard(port, blocks):
         assert page.get_by_role("slider").count() == 10
         assert shown_after(lambda: page.set_input_files("#file", blocks / "tall/tall0.png")) == "tall"
         assert shown_after(lambda: page.get_by_label("z3 class_wide").press("End")) == "wide"
+        playwright.expect(page.get_by_alt_text("The image that was opened")).to_be_visible()
         assert shown_after(lambda: page.get_by_role("button", name="Reset").press("Enter")) == "tall"
         dropped = page.evaluate_handle(
             "() => { const d = new DataTransfer(); d.items.add(new File(['x'], 'a.png')); return d; }"

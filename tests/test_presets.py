@@ -34,13 +34,19 @@ def test_each_kind_of_data_gets_its_preset(portraits):
         plan_for(portraits),
         plan_of(noise[:, 0], backbone="mlp-vae"),
     ]
-    assert [plan.config.preset for plan in found] == ["sprites", "scatter", "digits", "grey", "colour", "vectors"]
+    assert [plan.config.preset for plan in found] == ["sprites", "scatter", "digits", "photo", "photo", "vectors"]
 
 
-@pytest.mark.parametrize(("name", "expected"), [("mnist", "digits"), ("dsprites", "sprites"), ("cells", "colour")])
+@pytest.mark.parametrize(("name", "expected"), [("mnist", "digits"), ("dsprites", "sprites"), ("cells", "photo")])
 def test_real_data(real_data, name, expected):
     folder = real_data(name)
     assert plan_for(folder / "cells_small.zip" if name == "cells" else name).config.preset == expected
+
+
+def test_a_textured_object_on_a_plain_ground_is_a_photograph():
+    objects = sprites(side=28, jitter=1, size=64) / 255
+    assert plan_of(objects).config.preset == "digits"
+    assert plan_of(objects * np.random.default_rng(0).uniform(0.3, 1, objects.shape)).config.preset == "photo"
 
 
 @given(SHARES, st.integers(1, 3))
@@ -82,11 +88,11 @@ def test_with_no_preset_the_kind_of_image_changes_nothing(backbone):
 
 
 def test_train_says_which_and_why_and_inspect_shows_it(gvae, portraits):
-    assert "Preset: colour, for colour photographs (channels 3, " in gvae("train", "--data", portraits, *TINY).stdout
+    assert "Preset: photo, for photographs and scans (channels 3, " in gvae("train", "--data", portraits, *TINY).stdout
     assert "Preset: sprites, as asked" in gvae("train", "--data", portraits, "--preset", "Sprites", *TINY).stdout
     assert "preset sprites" in gvae("inspect", "ckpt.safetensors").stdout
     assert "sprites" in json.loads(gvae("list", "--json").stdout)["presets"]
-    assert "Did you mean 'colour'" in gvae("train", "--data", portraits, "--preset", "color", code=2).stderr
+    assert "Did you mean 'photo'" in gvae("train", "--data", portraits, "--preset", "photos", code=2).stderr
 
 
 def test_later_layers_win_and_each_value_knows_its_origin():

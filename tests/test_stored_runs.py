@@ -44,7 +44,7 @@ def test_it_gives_the_same_latents_images_and_split(name):
     found = {
         "latents": model.encode(gave["x"]),
         "decoded": model.decode(gave["latents"]),
-        "edited": model.edit(gave["x"], z1=1.0),
+        "edited": model.edit(gave["x"], z1=1.0, rendered=True),
         "sampled": model.sample(2),
     }
     for key, value in found.items():
@@ -94,6 +94,13 @@ def test_its_config_gives_the_same_settings_and_split(name):
     assert repeated.config.guide.get("supervised") == original.guide.get("supervised")
     held_out = repeated.data.splits[repeated.data.held_out]
     assert repeated.data.ids_of(held_out) == np.load(f"gave/{name}.npz")["held_out"].tolist()
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_it_edits_examples_as_they_are(name):
+    model, x = api.load(f"runs/{name}", "cpu"), np.load(f"gave/{name}.npz")["x"]
+    np.testing.assert_allclose(model.edit(x), x, rtol=1e-5, atol=1e-6)
+    assert model.edit(x, z1=3.0).isfinite().all()
 
 
 def test_commands_open_it(gvae):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gvae_cli.core import Results
-from gvae_cli.evaluation.edits import Edit, Edits, as_values, squared_errors
+from gvae_cli.evaluation.edits import Trial, Edits, as_values, squared_errors
 from gvae_cli.model.counterfactual import Start, counterfactual
 
 REALISM_IMAGES, FEWEST_FOR_REALISM = 1000, 20
@@ -11,15 +11,15 @@ TYPICAL, WORST = 6, 3
 """How many examples are picked of each kind."""
 
 
-def closeness(edits: Edits, edit: Edit) -> Results:
-    """PSNR to the original: of the edit, of setting its own value, and of setting that on the edited image."""
+def closeness(edits: Edits, edit: Trial) -> Results:
+    """PSNR to the original: of the edit, and of setting the image's own value on the edited image."""
     own = {edit.dial.name: as_values(edit.dial, edit.own)}
     back = counterfactual(edits.trained, Start.of(edits.trained, edit.images), own)
-    same = counterfactual(edits.trained, edits.start, own)
-    return edits.psnr("edited", edit.images) | edits.psnr("no_change", same) | edits.psnr("there_and_back", back)
+    classes = edit.wanted if edit.dial.classes else None
+    return edits.psnr("edited", edit.images, classes) | edits.psnr("there_and_back", back, classes)
 
 
-def realism(edits: Edits, edit: Edit) -> Results:
+def realism(edits: Edits, edit: Trial) -> Results:
     """KID from training images that have the same mix of classes, in the attribute classifier's features."""
     labels = edits.data.labels(edits.attributes[edit.dial.name])
     if not edits.classifier.learned or labels is None:
@@ -38,7 +38,7 @@ def realism(edits: Edits, edit: Edit) -> Results:
     return found
 
 
-def examples(edits: Edits, edit: Edit) -> Results:
+def examples(edits: Edits, edit: Trial) -> Results:
     """Some taken at random, those that miss by most, and those that end furthest from the original."""
     dial, read = edit.dial, edit.read[edit.dial.name]
     miss = np.abs(read - edit.wanted)

@@ -30,7 +30,7 @@ def as_values(dial: Dial, labels: np.ndarray) -> list[str] | list[float]:
 
 
 @dataclass(frozen=True)
-class Edit:
+class Trial:
     """Every image, with one dial set. Labels are class indices or values, [N]."""
 
     dial: Dial
@@ -87,8 +87,14 @@ class Edits:
                 }
         return scores
 
-    def psnr(self, name: str, images: Tensor) -> Results:
-        return self.bootstrap.estimate(name, bootstrap.mean(-10 * np.log10(squared_errors(images, self.real) + 1e-10)))
+    def psnr(self, name: str, images: Tensor, classes: np.ndarray | None = None) -> Results:
+        """The mean over images that differ from their originals; given `classes`, averaged over them."""
+        if not (changed := (errors := squared_errors(images, self.real)) > 0).any():
+            return {}
+        each = bootstrap.balanced_mean(
+            -10 * np.log10(errors[changed]), (0 * errors if classes is None else classes)[changed]
+        )
+        return Bootstrap(self.data, self.rows[changed]).estimate(name, each)
 
     def reconstruction(self) -> Results:
         """What an image loses before any dial is touched."""
@@ -98,16 +104,16 @@ class Edits:
         )
         return self.psnr("psnr", self.rebuilt) | {"unexplained": float(error / max(baseline, 1e-10))}
 
-    def edit(self, dial: Dial) -> Edit:
+    def edit(self, dial: Dial) -> Trial:
         """Set each image to another class than its own, or to another image's value, of one image for all dials."""
         random, labels = np.random.default_rng(0), self.labels[dial.name]
         own = np.where(np.isnan(labels), self.on_real[dial.name], labels)
         count = len(dial.classes)
         wanted = (own + random.integers(1, count, len(own))) % count if count else random.permutation(own)
         images = counterfactual(self.trained, self.start, {dial.name: as_values(dial, wanted)})
-        return Edit(dial, own, wanted, images, self.classifier(images))
+        return Trial(dial, own, wanted, images, self.classifier(images))
 
-    def success(self, edit: Edit) -> Results:
+    def success(self, edit: Trial) -> Results:
         """Each class that is asked for counts equally, so an easy direction can't hide a hard one."""
         dial, wanted, read = edit.dial, edit.wanted, edit.read[edit.dial.name]
         if dial.classes:

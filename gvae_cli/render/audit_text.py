@@ -74,10 +74,10 @@ def cost_rows(dial: Results, audit: Results) -> Iterator[tuple[str, ...]]:
         doubt = "" if audit["judge"].get(other, {}).get("trusted") else "; the classifier can't read it"
         beside = f"reconstruction {effect['reconstructed']:{form}}{doubt}"
         yield f"{other} {label}", with_interval(effect, key, form), beside
-    labels = {"edited": "PSNR of the edit", "no_change": "  set to its own value", "there_and_back": "  there and back"}
-    for key, label in labels.items() if "psnr" in dial else ():
+    labels = {"edited": "PSNR of the edit", "there_and_back": "  there and back"}
+    for key in (key for key in labels if key in dial.get("psnr", ())):
         beside = f"reconstruction {audit['reconstruction']['psnr']:.1f}" * (key == "edited")
-        yield label, f"{with_interval(dial['psnr'], key, '.1f')} dB", beside
+        yield labels[key], f"{with_interval(dial['psnr'], key, '.1f')} dB", beside
     if "edited" in (kid := dial.get("kid", {})):
         beside = f"reconstruction {kid['reconstructed']:z.3f}" if "reconstructed" in kid else ""
         yield "KID from real images", f"{kid['edited']:z.3f}", beside

@@ -127,7 +127,7 @@ class Experiment(ByRecipe):
 
 def as_published(settings: Settings) -> Settings:
     guides = {name: {"recipe": "paper"} for name in section(settings, "guide")}
-    return {"guide": guides, "train": {"regularisation": (1, 1)}}
+    return {"guide": guides, "density": 0, "train": {"regularisation": (1, 1)}}
 
 
 def read(path: Path) -> Experiment:

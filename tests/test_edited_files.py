@@ -1,0 +1,116 @@
+"""`gvae edit` gives each file back as it was saved, with a table of what happened."""
+
+import shutil
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageOps
+
+from gvae_cli.data.pixels import read_image
+from helpers import framed, save
+
+HAT = ["--set", "class=hat", "--out", "out"]
+
+
+@pytest.fixture
+def bare(portraits):
+    return framed(portraits / "bare/bare1.png")
+
+
+def outside(array):
+    array = np.array(array)
+    array[8:56, 16:64] = 0
+    return array
+
+
+def darkening(name):
+    """Of the place for a hat, as a share."""
+    before, after = (read_image(Path(folder, name))[:, 15:22, 30:50].mean() for folder in (".", "out"))
+    return 1 - after / before
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        *(("a.png", mode) for mode in ("RGB", "L", "RGBA", "LA", "P", "I;16")),
+        *(("a.TIF", mode) for mode in ("RGB", "CMYK", "I;16B", "I", "F")),
+        *(("a.bmp", "RGB"), ("a.gif", "P"), ("a.webp", "RGB"), ("a.ppm", "RGB")),
+    ],
+)
+def test_size_mode_and_format_are_kept(gvae, hatter, bare, name, mode):
+    image = Image.fromarray(bare)
+    if mode.startswith(("I", "F")):
+        kind = {"I;16": "<u2", "I;16B": ">u2", "I": "i4", "F": "f4"}[mode]
+        image = Image.fromarray((np.array(image.convert("L"), int) * 256 + 7).astype(kind))
+    elif "A" in mode:
+        (image := image.convert(mode)).putalpha(
+            Image.linear_gradient("L").point(lambda v: 255 - v // 4).resize(image.size)
+        )
+    save(image if image.mode == mode else image.convert(mode), Path(name))
+    gvae("edit", hatter.path, name, *HAT)
+    before, after = Image.open(name), Image.open(f"out/{name}")
+    assert (after.size, after.mode, after.format) == (before.size, before.mode, before.format)
+    shown = [each.convert("RGB") if mode == "P" else each for each in (before, after)]
+    assert np.array_equal(*map(outside, shown))
+    assert darkening(name) > 0.2
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_sixteen_bits_of_colour_are_kept(gvae, hatter, bare, name):
+    imagecodecs.imwrite(name, deep := bare.astype(np.uint16) * 256 + 7)
+    gvae("edit", hatter.path, name, *HAT)
+    assert np.array_equal(outside(imagecodecs.imread(f"out/{name}")), outside(deep))
+    assert darkening(name) > 0.2
+
+
+def test_a_photograph_comes_back_upright_with_its_metadata(gvae, hatter, bare):
+    (exif := Image.Exif()).update({274: 6, 315: "an author"})
+    save(np.rot90(bare), Path("a.jpg"), exif=exif, quality=92, dpi=(300, 300))
+    gvae("edit", hatter.path, "a.jpg", *HAT)
+    before, after = ImageOps.exif_transpose(Image.open("a.jpg")), Image.open("out/a.jpg")
+    assert (after.size, after.info["dpi"], dict(after.getexif())) == ((80, 64), (300, 300), {315: "an author"})
+    assert np.abs(outside(after).astype(int) - outside(before)).mean() < 1.5
+    assert darkening("a.jpg") > 0.2
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.float64])
+def test_an_array_keeps_its_layout_type_and_units(gvae, hatter, bare, kind):
+    np.save("a.npy", given := np.stack([bare, bare]) if kind is np.uint8 else bare / 255)
+    gvae("edit", hatter.path, "a.npy", *HAT)
+    edited = np.load("out/a.npy")
+    assert (edited.shape, edited.dtype) == (given.shape, given.dtype)
+    assert np.array_equal(edited[..., :8, :, :], given[..., :8, :, :])
+    assert edited[..., 15:22, 30:50, :].mean() < 0.8 * given[..., 15:22, 30:50, :].mean()
+
+
+def test_the_table_says_what_became_of_each_file(gvae, hatter, portraits, bare, monkeypatch):
+    save(bare, Path("in/=bare.png"))
+    save(framed(portraits / "hat/hat1.png"), Path("in/deeper/hat.jpg"))
+    assert (
+        "Edited: 1. Unchanged, having the value already: 1. Did not reach it: 0."
+        in gvae("edit", hatter.path, "in", *HAT).stdout
+    )
+    assert Path("out/deeper/hat.jpg").read_bytes() == Path("in/deeper/hat.jpg").read_bytes()
+    assert pd.read_csv("out/edits.csv").to_numpy().tolist() == [
+        ["./=bare.png", "edited", "bare", "hat"],
+        ["deeper/hat.jpg", "unchanged", "hat", "hat"],
+    ]
+    monkeypatch.setattr("gvae_cli.model.editing.blending.strengths", lambda aims, read, cap: aims[0].before * 0)
+    assert "Did not reach it: 1." in gvae("edit", hatter.path, shutil.copy("in/=bare.png", "b.png"), *HAT).stdout
+    assert pd.read_csv("out/edits-2.csv").to_numpy().tolist() == [["b.png", "not reached", "bare", "bare"]]
+
+
+def test_renderings_have_the_models_size_and_no_table(gvae, hatter, bare):
+    gvae("edit", hatter.path, save(bare, Path("a.png")), "--rendered", *HAT)
+    assert [(path.name, Image.open(path).size) for path in Path("out").iterdir()] == [("a.png", (16, 16))]
+
+
+def test_what_cannot_be_edited_whole_is_refused_and_nothing_is_written(gvae, hatter, bare):
+    save(bare, Path("pages.tif"), save_all=True, append_images=[Image.fromarray(bare)])
+    assert "several frames" in gvae("edit", hatter.path, "pages.tif", *HAT, code=2).stderr
+    small = save(bare[:30], Path("small.png"))
+    assert "small.png is 30x80" in gvae("edit", hatter.path, save(bare, Path("a.png")), small, *HAT, code=2).stderr
+    assert not Path("out").exists()
