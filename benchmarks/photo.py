@@ -46,9 +46,8 @@ def speed(model: api.Model, folder: Path, suffix: str) -> None:
     command = ["edit", model.path, inputs, "--set", f"{dial.name}={value}", "--out", folder / f"cli-{suffix}"]
     subprocess.run([sys.executable, "-m", "gvae_cli", *command], check=True, stdout=subprocess.DEVNULL)
     whole = time.perf_counter() - started
-    print(
-        f"{len(rows)} .{suffix} files: {len(rows) / in_python:.0f} a second, {len(rows) / whole:.0f} with start-up; {results}"
-    )
+    rates = f"{len(rows) / in_python:.0f} a second, {len(rows) / whole:.0f} with start-up"
+    print(f"{len(rows)} .{suffix} files: {rates}; {results}")
 
 
 if __name__ == "__main__":

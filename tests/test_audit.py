@@ -126,6 +126,7 @@ def audited(reading=0.95, spread=0.02, flipped=0.95, changed=0.02, rebuilt=0.01,
     real = {"real": score("balanced_accuracy", classifier) | {"chance": 0.5}}
     dial = score("flipped", flipped) | {
         "own_slots": score("balanced_accuracy", reading, spread) | {"chance": 0.5},
+        "redrawn": 1.0,
         "side_effects": {"old": score("changed", changed) | {"reconstructed": rebuilt}},
     }
     shared = {"judge": {"sick": real, "old": real}, "reconstruction": {"unexplained": unexplained}}

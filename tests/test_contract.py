@@ -65,7 +65,9 @@ def test_conv_vae_takes_any_size(each_kind, size):
 
 
 def test_a_dial_works_on_colour_images(portraits):
-    model = api.train(portraits, guide="supervised", steps=300, batch_size=32, options={"backbone.hidden": 64})
+    model = api.train(
+        portraits, guide="supervised", steps=300, batch_size=32, options={"backbone.width": 32, "train.perceptual": 0}
+    )
     bare, hats = (sorted(portraits.glob(f"{name}/*1.png")) for name in ("bare", "hat"))
     assert wears_hat(model.edit(bare, {"class": "hat"})).mean() > 0.8
     assert wears_hat(model.edit(hats, {"class": "bare"})).mean() < 0.2

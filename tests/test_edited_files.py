@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from gvae_cli.data.pixels import read_image
@@ -66,6 +67,26 @@ def test_sixteen_bits_of_colour_are_kept(gvae, hatter, bare, name):
     assert darkening(name) > 0.2
 
 
+@pytest.mark.parametrize("planar", [False, True])
+def test_a_deep_tiff_comes_back_upright(gvae, hatter, bare, planar):
+    turned = np.rot90(deep := bare.astype(np.uint16) * 256 + 7)
+    layout = {"photometric": "rgb", "planarconfig": "separate" if planar else "contig"}
+    tifffile.imwrite("a.tif", np.moveaxis(turned, 2, 0) if planar else turned, extratags=[(274, "H", 1, 6)], **layout)
+    gvae("edit", hatter.path, "a.tif", *HAT)
+    assert np.array_equal(outside(tifffile.imread("out/a.tif")), outside(deep))
+
+
+def test_a_signed_scan_stays_so(gvae, hatter, bare):
+    tifffile.imwrite("a.tif", scan := bare[..., 1].astype(np.int16) * 128 - 100)
+    gvae("edit", hatter.path, "a.tif", "--set", "z5=3", "--out", "out")
+    edited = tifffile.imread("out/a.tif")
+    assert (edited.dtype, np.array_equal(outside(edited), outside(scan)), np.array_equal(edited, scan)) == (
+        np.int16,
+        True,
+        False,
+    )
+
+
 def test_a_photograph_comes_back_upright_with_its_metadata(gvae, hatter, bare):
     (exif := Image.Exif()).update({274: 6, 315: "an author"})
     save(np.rot90(bare), Path("a.jpg"), exif=exif, quality=92, dpi=(300, 300))
@@ -111,6 +132,9 @@ def test_renderings_have_the_models_size_and_no_table(gvae, hatter, bare):
 def test_what_cannot_be_edited_whole_is_refused_and_nothing_is_written(gvae, hatter, bare):
     save(bare, Path("pages.tif"), save_all=True, append_images=[Image.fromarray(bare)])
     assert "several frames" in gvae("edit", hatter.path, "pages.tif", *HAT, code=2).stderr
+    Path("deep.pgm").write_bytes(b"P5 80 64 4095 " + bytes(2 * 80 * 64))
+    assert "can't be written back" in gvae("edit", hatter.path, "deep.pgm", *HAT, code=2).stderr
+    assert "mode LAB" in gvae("edit", hatter.path, save(Image.new("LAB", (80, 64)), Path("a.tif")), *HAT, code=2).stderr
     small = save(bare[:30], Path("small.png"))
     assert "small.png is 30x80" in gvae("edit", hatter.path, save(bare, Path("a.png")), small, *HAT, code=2).stderr
     assert not Path("out").exists()

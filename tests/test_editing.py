@@ -13,7 +13,7 @@ from gvae_cli.model.editing import blending
 from gvae_cli.model.editing.filters import centres
 from gvae_cli.model.editing.paint import Paint
 from gvae_cli.model.editing.redrawing import redrawn
-from gvae_cli.model.editing.retouching import Retouch, integrated
+from gvae_cli.model.editing.retouching import BEND, TINT, Retouch, integrated
 from gvae_cli.model.editing.strength import Aim, strengths
 from helpers import framed, wears_hat
 
@@ -96,7 +96,7 @@ def test_redrawing_leaves_no_ghost_and_nothing_else_changes():
 def test_retouching_bends_and_tints_and_keeps_the_grain(new, area, middle):
     x = disc(0.4, size=192) + grain(192)
     found = Retouch.between(F.avg_pool2d(x, 3), disc(0.4), new)
-    edited = Paint(found.tint, torch.zeros(1, 1, 64, 64), integrated(found.velocity)).on(x)
+    edited = Paint(found.tint / TINT, torch.zeros(1, 1, 64, 64), integrated(found.velocity / BEND)).on(x)
     assert (edited < (0.9 + middle) / 2).sum() / (x < 0.55).sum() == pytest.approx(area, abs=0.2)
     assert edited[..., 80:112, 80:112].mean() == pytest.approx(middle, abs=0.06)
     assert edited[..., 80:112, 80:112].std() > 0.035

@@ -23,7 +23,7 @@ from gvae_cli.data.originals import Original
 from gvae_cli.data.pixels import SUFFIXES, Whole, prepare
 from gvae_cli.data.readers.folder import find_images
 from gvae_cli.data.readers.numpy_files import load_arrays
-from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edits_of, wanted_latents
+from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_whole, edits_of, wanted_latents
 from gvae_cli.model.trained import Trained, Values
 from gvae_cli.render import pictures
 from gvae_cli.render.edit_table import Outcome, Readings, edit_table
@@ -83,8 +83,7 @@ def write_array(trained: Trained, source: Path, target: Path, values: Values) ->
     own = whole_array(batch := as_batch(given, preprocess), preprocess, str(source))
     start = Start.of(trained, own.seen(preprocess))
     wanted = wanted_latents(trained, start.z, values)
-    pairs = zip(edits_of(trained, start, wanted), own.x.split(1), strict=True)
-    edited = replace(own, x=torch.cat([edit.on_whole(replace(own, x=x), preprocess.invert) for edit, x in pairs]))
+    edited = replace(own, x=torch.cat(edited_whole(trained, start, wanted, [own])))
     numbers = (
         channels_first(batch, "") if trained.header.data.is_image else batch.astype(np.result_type(batch, np.float32))
     )
@@ -112,13 +111,14 @@ def write_images(trained: Trained, originals: list[Original], targets: list[Path
         )
         return Whole(edited, preprocess.crop).seen(preprocess)
 
-    with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_WRITERS)) as pool:
+    room = MOST_PIXELS // MOST_WRITERS // max(each.image.width * each.image.height for each in originals)
+    with ThreadPoolExecutor(max(1, min(torch.get_num_threads(), MOST_WRITERS, room))) as pool:
         written = list(pool.map(write, range(len(x)), list(edits_of(trained, start, wanted))))
     return Readings(start.z, wanted, trained.encode(torch.cat(written)).mean)
 
 
 def groups_of(files: dict[Path, Path], most: int) -> Iterator[dict[Path, Original]]:
-    """Each target with its original, decoded, so many at a time that memory follows neither their number nor size."""
+    """Each target with its original, decoded, so many at a time that memory does not follow their number."""
     group: dict[Path, Original] = {}
     for target, source in files.items():
         group[target] = Original.read(source)

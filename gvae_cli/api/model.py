@@ -1,7 +1,6 @@
 """A trained model, as users hold it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
 from gvae_cli.data.arrays import in_data_units, unscaled
 from gvae_cli.data.pixels import with_channels
-from gvae_cli.model.counterfactual import Start, counterfactual, edits_of, wanted_latents
+from gvae_cli.model.counterfactual import Start, counterfactual, edited_whole, wanted_latents
 from gvae_cli.model.devices import pick_device
 from gvae_cli.model.trained import Trained, Values
 from gvae_cli.render import pictures, traversal
@@ -72,13 +71,10 @@ class Model:
             return unscaled(counterfactual(trained, self.start(examples), values, rendered=True), preprocess)
         given = list(decoded(examples, preprocess))
         start = Start.of(trained, torch.cat([x for x, _ in given]))
-        edits = edits_of(trained, start, wanted_latents(trained, start.z, values))
-        singles, images = [replace(own, x=x) for _, own in given for x in own.x.split(1)], []
-        for edit, single in zip(edits, singles, strict=True):
-            x = edit.on_whole(single, preprocess.invert)
-            if x.dim() == 4:  # So that a grey file among colour ones stacks with them.
-                x = with_channels(x, max(x.shape[1], preprocess.shape[0]))
-            images.append(in_data_units(x, preprocess)[0])
+        edited = edited_whole(trained, start, wanted_latents(trained, start.z, values), [own for _, own in given])
+        if trained.header.data.is_image:  # So that a grey file among colour ones stacks with them.
+            edited = [with_channels(x, max(x.shape[1], preprocess.shape[0])) for x in edited]
+        images = [in_data_units(x[0], preprocess) for x in edited]
         return torch.stack(images) if len({each.shape for each in images}) == 1 else images
 
     def start(self, examples: Examples) -> Start:

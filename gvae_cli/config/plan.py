@@ -63,6 +63,12 @@ def located(data: DataConfig) -> DataConfig:
     return data.model_copy(update={key: str(path.resolve()) for key, path in paths.items() if path.exists()})
 
 
+def with_weights_located(config: RunConfig) -> RunConfig:
+    given = config.train.perceptual_weights
+    train = config.train.model_copy(update={"perceptual_weights": given and str(Path(given).expanduser().resolve())})
+    return config.model_copy(update={"train": train})
+
+
 def recipe_in(settings: Settings, default: Recipe) -> Recipe:
     if (recipe := settings.get("recipe", default)) not in tuple(RECIPES):
         raise UserError(f"Unknown recipe '{recipe}'. Choose from: {', '.join(RECIPES)}.")
@@ -106,6 +112,8 @@ def checked(settings: Settings, parts: list[Named], data: Dataset, spec: DataSpe
         return Layer({}, {})
     network = EarlyLayers(train.perceptual_weights) if train.perceptual and spec.is_image else None
     found = objections(names, data, spec, network)
+    if found.get("turn") == "" and any(found.get(name) or not getattr(augment, name) for name in ("mirror", "flip")):
+        found["turn"] = "a half-turn would swap the sides"
     return layered(
         *(
             Layer.of(f"{CHECKED}: {reason or 'harmless'}", nested(f"data.augment.{name}", not reason))
@@ -161,4 +169,4 @@ def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data, c
     full = layered(suggested, worked_out(asked.settings, suggested.settings, parts, data, spec), asked)
     config = complete(full.settings | {"preset": preset, "data": data_config(full.settings, backbone)}, parts)
     origins = {key: full.origins[key] for key, _ in flattened(config.plain()) if key in full.origins}
-    return Plan(config, data, spec, origins | {"preset": reason})
+    return Plan(with_weights_located(config), data, spec, origins | {"preset": reason})

@@ -45,6 +45,11 @@ class Dial(Config):
             return [self.name]
         return [f"{self.name}_{name}" for name in self.classes[-len(self.slots) :]]
 
+    @property
+    def levels(self) -> list[list[float]]:
+        """The slots' values for each class."""
+        return [self.latents(name) for name in self.classes]
+
     def latents(self, value: str | float | bool) -> list[float]:
         """The slots' values that mean `value`."""
         if self.kind == "embedding":

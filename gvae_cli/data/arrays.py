@@ -25,6 +25,8 @@ def channels_first(images: np.ndarray, name: str) -> np.ndarray:
 
 
 def require_finite(array: np.ndarray, name: str) -> None:
+    if not array.size:
+        raise UserError(f"{name} is empty.")
     if not (np.isfinite(array.min()) and np.isfinite(array.max())):
         raise UserError(f"{name} holds NaN or infinite values. Remove or fill them.")
 
@@ -88,7 +90,8 @@ def as_batch(array: np.ndarray, preprocess: Preprocess) -> np.ndarray:
 
 def in_units(edited: Tensor, x: Tensor, values: np.ndarray, low: ArrayLike, high: ArrayLike) -> np.ndarray:
     """`values`, which were scaled to `x`, as `edited` has them, in their own type. What did not change stays exact."""
-    new = np.add(low, edited.numpy() * np.subtract(high, low))
+    exact = np.result_type(values, np.float32)
+    new = np.asarray(low, exact) + edited.numpy() * np.subtract(high, low, dtype=exact)
     if values.dtype.kind in "iu":
         new = new.round().clip(np.iinfo(values.dtype).min, np.iinfo(values.dtype).max)
     elif values.dtype.kind == "b":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, JpegImagePlugin
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PpmImagePlugin, TiffImagePlugin
 from torch import Tensor
 
 from gvae_cli.core import UserError
@@ -17,6 +17,7 @@ from gvae_cli.data.pixels import opened, to_array
 
 Change = Callable[[Tensor], Tensor]
 """Of [1, C, H, W], in 0..1."""
+MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "I", "F")
 LOSSLESS_TIFF = ("raw", "tiff_lzw", "tiff_adobe_deflate", "packbits")
 
 
@@ -37,27 +38,40 @@ def saving_options(image: Image.Image) -> dict[str, Any]:
     return options | {"format": image.format} | own.get(image.format, {})
 
 
-def has_deep_channels(image: Image.Image, path: Path) -> bool:
-    """Whether a file has several channels of 16 bits, of which Pillow reads only the upper 8."""
-    if len(image.getbands()) == 1:
-        return False
+def pillow_keeps_depth(image: Image.Image, path: Path) -> bool:
+    """It reads only the upper 8 bits of 16-bit colour, and writes signed 16-bit grey in 32."""
+    if image.mode.startswith("I;16"):
+        return True
     if image.format == "PNG":
         with path.open("rb") as file:
-            return file.read(25)[24] == 16  # The header chunk comes first, and this is its bit depth.
-    return image.format == "TIFF" and 16 in image.tag_v2.get(258, ())  # type: ignore[attr-defined]
+            return file.read(25)[24] < 16  # The header chunk comes first, and this is its bit depth.
+    return not isinstance(image, TiffImagePlugin.TiffImageFile) or 16 not in image.tag_v2.get(
+        TiffImagePlugin.BITSPERSAMPLE, ()
+    )
 
 
-def deep_channels(image: Image.Image, path: Path) -> np.ndarray:
-    """uint16 [H, W, C], upright."""
+def all_bits(image: Image.Image, path: Path) -> np.ndarray:
+    """[H, W, C] of 16 bits, upright."""
     import imagecodecs  # Few files need it.
 
-    array = imagecodecs.imread(path, codec=str(image.format).lower())
-    planes = [
-        Image.fromarray(each) for each in (np.moveaxis(array, 2, 0) if array.shape[:2] == image.size[::-1] else array)
-    ]
+    array, exif = imagecodecs.imread(path, codec=str(image.format).lower()), image.getexif()
+    planar = array.ndim == 3 and exif.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+    planes = [Image.fromarray(each) for each in (array if planar else np.moveaxis(np.atleast_3d(array), 2, 0))]
     for plane in planes:
-        plane.getexif().update(image.getexif())
-    return np.stack([np.array(ImageOps.exif_transpose(plane)) for plane in planes], axis=2)
+        plane.getexif()[ExifTags.Base.Orientation] = exif.get(ExifTags.Base.Orientation, 1)
+    return np.stack([np.array(ImageOps.exif_transpose(plane), array.dtype) for plane in planes], axis=2)
+
+
+def obstacle(image: Image.Image) -> str | None:
+    """Why a file could not be written back as it is."""
+    if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:  # A phone's JPEG may carry a depth map.
+        return "has several frames, and only one can be edited. Save each as a file of its own"
+    deep_inks = image.mode == "CMYK" and 16 in image.getexif().get(TiffImagePlugin.BITSPERSAMPLE, ())
+    if deep_inks or (image.mode not in MODES and not image.mode.startswith("I;16")):
+        return f"is in the mode {image.mode}, which can't be edited. Convert it to RGB"
+    if isinstance(image, PpmImagePlugin.PpmImageFile) and image.tile[0][0] == "ppm":
+        return "has a depth that can't be written back. Convert it to PNG or TIFF"
+    return None
 
 
 def with_alpha(x: Tensor, change: Change, move: Change) -> Tensor:
@@ -88,14 +102,12 @@ class Original:
     @classmethod
     def read(cls, path: Path) -> "Original":
         with opened(path) as image:
-            if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:  # A phone's JPEG may carry a depth map.
-                raise UserError(
-                    f"{path} has several frames, and only one can be edited. Save each as a file of its own."
-                )
-            deep = deep_channels(image, path) if has_deep_channels(image, path) else None
+            if reason := obstacle(image):
+                raise UserError(f"{path} {reason}.")
+            deep = None if pillow_keeps_depth(image, path) else all_bits(image, path)
             options, upright = saving_options(image), ImageOps.exif_transpose(image)
             if "exif" in upright.info and image.format != "TIFF":
-                options["exif"] = upright.info["exif"]
+                options["exif"] = upright.getexif().tobytes()  # Written afresh, it has no preview of the original.
             return cls(path, upright, deep, options)
 
     @property
@@ -109,10 +121,11 @@ class Original:
         Gives the changed image as the model would see it whole: [1, C, H, W] in 0..1.
         """
         image, seen = self.image, list[Tensor]()
-        if self.deep is not None:
+        if image.mode.startswith(("I", "F")):
+            values = np.array(image)[..., None] if self.deep is None else self.deep
+            low, high = preprocess.low[0], preprocess.high[0]
+        elif self.deep is not None:
             values, low, high = self.deep, 0.0, 65535.0
-        elif image.mode.startswith(("I", "F")):
-            values, low, high = np.array(image)[..., None], preprocess.low[0], preprocess.high[0]
         else:
             mode = {"1": "L", "P": "RGBA" if image.has_transparency_data else "RGB"}.get(image.mode, image.mode)
             values, low, high = np.atleast_3d(np.array(image.convert(mode))), 0.0, 255.0
@@ -133,7 +146,7 @@ class Original:
         if self.deep is not None:
             import imagecodecs
 
-            imagecodecs.imwrite(target, np.ascontiguousarray(values), codec=self.options["format"].lower())
+            imagecodecs.imwrite(target, np.ascontiguousarray(values.squeeze()), codec=self.options["format"].lower())
             return
         mode = self.image.mode
         image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)

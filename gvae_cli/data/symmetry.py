@@ -90,6 +90,8 @@ def objections(names: Sequence[str], data: Dataset, spec: DataSpec, network: Net
             2 * len(real)
         ) > TOLD_APART:
             return "the images all face one way"
+        if unchecked := [each.name for each in spec.attributes if each not in attributes]:
+            return f"it can't be checked for {unchecked[0]}"
         for attribute, (weights, labels) in probes.items():
             before, after = correlations(real @ weights, labels), correlations(changed @ weights, labels)
             if not (read := before * len(labels) ** 0.5 > SURE).any():

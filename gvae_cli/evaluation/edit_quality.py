@@ -3,7 +3,7 @@
 import numpy as np
 
 from gvae_cli.core import Results
-from gvae_cli.evaluation.edits import Trial, Edits, as_values, squared_errors
+from gvae_cli.evaluation.edits import Edits, Trial, as_values, squared_errors
 from gvae_cli.model.counterfactual import Start, counterfactual
 
 REALISM_IMAGES, FEWEST_FOR_REALISM = 1000, 20

@@ -136,6 +136,14 @@ def edits_of(trained: Trained, start: Start, after: ExportedLatents) -> Iterator
         yield from (found[row : row + 1] for row in range(len(chunk[0])))
 
 
+def edited_whole(trained: Trained, start: Start, after: ExportedLatents, given: Sequence[Whole]) -> list[Tensor]:
+    """Each example at its own size, as a batch of one. `given` holds the examples of `start`, in any batches."""
+    pairs = zip(
+        edits_of(trained, start, after), (replace(own, x=x) for own in given for x in own.x.split(1)), strict=True
+    )
+    return [edit.on_whole(single, trained.header.preprocess.invert) for edit, single in pairs]
+
+
 def counterfactual(trained: Trained, start: Start, changes: Changes, rendered: bool = False) -> Tensor:
     """[N, *shape] in 0..1: the examples themselves, edited. Latents that `changes` does not name are held still.
 

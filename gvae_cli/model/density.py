@@ -45,7 +45,7 @@ class Density(nn.Module):
 
     def draw(self, count: int, generator: torch.Generator, spread: float) -> Tensor:
         """[count, D], on the CPU."""
-        chosen = torch.multinomial(self.weights.cpu(), count, replacement=True, generator=generator)
+        chosen = torch.multinomial(self.weights.cpu().expand(count, -1), 1, generator=generator)[:, 0]
         z = spread * torch.randn(count, self.means.shape[1], generator=generator)
         for index, (mean, factor) in enumerate(zip(self.means.cpu(), self.factors.cpu(), strict=True)):
             z[chosen == index] = mean + z[chosen == index] @ factor.T

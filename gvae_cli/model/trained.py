@@ -107,7 +107,7 @@ class Trained:
         z = spread * torch.randn(count, len(self.names), generator=generator)
         for dial in self.dials:
             if dial.kind == "choice":
-                levels = torch.tensor([dial.latents(name) for name in dial.classes])
+                levels = torch.tensor(dial.levels)
                 turns = [torch.randperm(len(levels), generator=generator) for _ in range(count // len(levels) + 1)]
                 z[:, dial.slots] = levels[torch.cat(turns)[:count]]
         return z
@@ -119,9 +119,7 @@ class Trained:
         z = self.network.density.draw(count, torch.Generator().manual_seed(seed), spread)
         for dial in self.dials:
             if dial.kind == "choice":
-                z[:, dial.slots] = torch.tensor([dial.latents(name) for name in dial.classes])[
-                    dial.read(z[:, dial.slots])
-                ]
+                z[:, dial.slots] = torch.tensor(dial.levels)[dial.read(z[:, dial.slots])]
         return z
 
     def like(self, x: Tensor, count: int) -> Tensor:

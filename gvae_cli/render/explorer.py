@@ -25,11 +25,7 @@ POLICY = (
 
 
 def description(trained: Trained) -> Results:
-    dials = [
-        dial.model_dump() | {"levels": [dial.latents(name) for name in dial.classes]}
-        for dial in trained.dials
-        if dial.kind != "embedding"
-    ]
+    dials = [dial.model_dump() | {"levels": dial.levels} for dial in trained.dials if dial.kind != "embedding"]
     config = trained.config
     title = f"{config.backbone.name} on {config.data.source.removeprefix('./')}"
     latents = {"names": trained.names, "spans": [trained.span(slot) for slot in range(len(trained.names))]}

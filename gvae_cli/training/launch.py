@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gvae_cli.config.backbones import shareable_name
 from gvae_cli.config.parts import complete, parts_in
-from gvae_cli.config.plan import Plan, located, make_plan
+from gvae_cli.config.plan import Plan, located, make_plan, with_weights_located
 from gvae_cli.config.settings import Layer, flattened, merged
 from gvae_cli.core import Settings, UserError
 from gvae_cli.data.load import load_data
@@ -13,6 +13,8 @@ from gvae_cli.storage.runs import RESUME, RUNS, Run, newest_first, require_vacan
 from gvae_cli.training.loop import Trainer
 from gvae_cli.training.parallel import World
 from gvae_cli.training.vae_learner import VaeLearner
+
+MOVABLE = ("data.source", "data.labels", "train.perceptual_weights")
 
 
 def start(asked: Layer, out: Path | None, world: World) -> tuple[Trainer[VaeLearner], Run]:
@@ -47,12 +49,12 @@ def stored_plan(run: Run, header: Header, settings: Settings) -> Plan:
     config = complete(wanted, parts_in(wanted))
     before, after = (dict(flattened(each.shareable().plain())) for each in (header.config, config))
     for key in before | after:
-        if before.get(key) != after.get(key) and key not in ("data.source", "data.labels"):
+        if before.get(key) != after.get(key) and key not in MOVABLE:
             raise UserError(
                 f"{run.folder} was started with {key}={before.get(key)}, not {after.get(key)}. "
                 "A resumed run keeps its settings: leave the change out, or start a new run."
             )
-    config = config.model_copy(update={"data": located(config.data)})
+    config = with_weights_located(config).model_copy(update={"data": located(config.data)})
     data = load_data(config.data, header.preprocess)
     if data.fingerprint != header.fingerprint:
         raise UserError(f"The data has changed since {run.folder} was started. Restore it, or start a new run.")

@@ -18,6 +18,8 @@ STILL, FURTHEST, MARGIN = 0.005, 0.25, 0.25
 """In half-sides: the least and the greatest motion, and the margin over which it dies away at the frame."""
 LIKE, NEAR = 0.1, 0.18
 """Pixels share a tint if their colours, and their places in half-sides, are about this close."""
+BEND, TINT = 1.75, 0.75
+"""A smooth flow falls short of the decoder's motion, and what it misses shows up as colour. These make up for that."""
 DRIFT, FAINT = 0.2, 0.01
 
 
@@ -40,7 +42,10 @@ def flow_between(old: Tensor, new: Tensor) -> Tensor:
 
 
 def tint_of(x: Tensor, moved: Tensor, change: Tensor) -> Tensor:
-    """For each pixel of `x`, the mean `change` of like pixels of `moved`. So it stops at edges."""
+    """For each pixel of `x`, the mean `change` of like pixels of `moved`. So it stops at edges.
+
+    It fades where those pixels disagree, as they do when an outline has moved across some of them.
+    """
 
     def described(image: Tensor) -> Tensor:
         places = centres(image.shape[2:]).expand(len(image), -1, -1, -1)
@@ -49,10 +54,13 @@ def tint_of(x: Tensor, moved: Tensor, change: Tensor) -> Tensor:
     guide, samples = blurred(shrunk(x, SIDE), 0.6), described(shrunk(moved, SAMPLE_SIDE))
     closeness = -samples.square().sum(2)[:, None, None] / 2
     values = shrunk(change, SAMPLE_SIDE).flatten(2).mT
-    means = F.scaled_dot_product_attention(
+    values = torch.cat([values, values.square().sum(2, keepdim=True)], dim=2)
+    pooled = F.scaled_dot_product_attention(
         described(guide)[:, None], samples[:, None], values[:, None], closeness, scale=1
     )
-    tint = resized(means[:, 0].mT.reshape(guide.shape), x.shape[2:])
+    mean, power = pooled[:, 0, :, :-1], pooled[:, 0, :, -1:]
+    agreed = mean * mean.square().sum(2, keepdim=True) / (power + 1e-8)
+    tint = resized(agreed.mT.reshape(guide.shape), x.shape[2:])
     return tint * ramp(standing_out(tint.square().mean(1, keepdim=True).sqrt(), DRIFT, FAINT), 1, 2)
 
 
@@ -67,7 +75,7 @@ class Retouch:
     def between(cls, x: Tensor, old: Tensor, new: Tensor) -> "Retouch":
         """From images and two renderings of each, all [N, C, H, W]."""
         flow = flow_between(old, new)
-        return cls(flow, tint_of(x, pulled(x, flow), new - pulled(old, flow)))
+        return cls(BEND * flow, TINT * tint_of(x, pulled(x, flow), new - pulled(old, flow)))
 
 
 def integrated(velocity: Tensor) -> Tensor:
