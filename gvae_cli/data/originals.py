@@ -112,7 +112,9 @@ class Original:
 
     @property
     def pixels(self) -> np.ndarray:
-        """As `read_image` gives them."""
+        """As `to_array` gives them. Pillow garbles 16-bit colour that is stored plane by plane."""
+        if self.deep is not None and self.deep.shape[2] > 1:
+            return to_array(Image.fromarray((self.deep >> 8).astype(np.uint8)))
         return to_array(self.image)
 
     def write(self, target: Path, change: Change, move: Change, preprocess: Preprocess) -> Tensor:

@@ -53,12 +53,12 @@ class EarlyLayers(nn.Module):
         super().__init__()
         with torch.random.fork_rng([]):
             fold_norms(network := resnet(weights).eval().requires_grad_(False))
-        layers = dict(network.named_children())
+        layers, settings = dict(network.named_children()), vars(network)["pretrained_cfg"]
         self.first = nn.Sequential(layers["conv1"], layers["act1"], layers["maxpool"], layers["layer1"])
         self.second = layers["layer2"]
         for key in ("mean", "std"):
-            self.register_buffer(key, torch.tensor(network.pretrained_cfg[key]).view(3, 1, 1))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.register_buffer(key, torch.tensor(settings[key]).view(3, 1, 1))
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> list[Tensor]:
         if (side := min(x.shape[2:])) < SMALLEST:
