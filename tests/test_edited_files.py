@@ -115,13 +115,20 @@ def test_the_table_says_what_became_of_each_file(gvae, hatter, portraits, bare, 
         in gvae("edit", hatter.path, "in", *HAT).stdout
     )
     assert Path("out/deeper/hat.jpg").read_bytes() == Path("in/deeper/hat.jpg").read_bytes()
-    assert pd.read_csv("out/edits.csv").to_numpy().tolist() == [
+    table = pd.read_csv("out/edits.csv")
+    assert (table.pop("change") > 0).tolist() == [True, False]
+    assert table.to_numpy().tolist() == [
         ["./=bare.png", "edited", "bare", "hat"],
         ["deeper/hat.jpg", "unchanged", "hat", "hat"],
     ]
     monkeypatch.setattr("gvae_cli.model.editing.blending.strengths", lambda aims, read, cap: aims[0].before * 0)
     assert "Did not reach it: 1." in gvae("edit", hatter.path, shutil.copy("in/=bare.png", "b.png"), *HAT).stdout
-    assert pd.read_csv("out/edits-2.csv").to_numpy().tolist() == [["b.png", "not reached", "bare", "bare"]]
+    assert pd.read_csv("out/edits-2.csv").iloc[0, :4].tolist() == ["b.png", "not reached", "bare", "bare"]
+
+
+def test_files_of_other_kinds_are_counted(gvae, hatter, bare):
+    save(bare, Path("in/a.png")).with_suffix(".HEIC").touch()
+    assert "1 .heic" in gvae("edit", hatter.path, "in", *HAT).stderr
 
 
 def test_renderings_have_the_models_size_and_no_table(gvae, hatter, bare):
@@ -135,6 +142,13 @@ def test_what_cannot_be_edited_whole_is_refused_and_nothing_is_written(gvae, hat
     Path("deep.pgm").write_bytes(b"P5 80 64 4095 " + bytes(2 * 80 * 64))
     assert "can't be written back" in gvae("edit", hatter.path, "deep.pgm", *HAT, code=2).stderr
     assert "mode LAB" in gvae("edit", hatter.path, save(Image.new("LAB", (80, 64)), Path("a.tif")), *HAT, code=2).stderr
+    large, dark = (
+        save(bare.repeat(2, 0).repeat(2, 1), Path("b.png")),
+        save(np.float32(bare[..., 0] / 255), Path("c.tif")),
+    )
+    assert "images of 80" in gvae("edit", hatter.path, large, *HAT, code=2).stderr
+    assert "reach only" in gvae("edit", hatter.path, dark, *HAT, code=2).stderr
+    assert "twice" in gvae("edit", hatter.path, large, "--set", "class=bare", *HAT, code=2).stderr
     small = save(bare[:30], Path("small.png"))
     assert "small.png is 30x80" in gvae("edit", hatter.path, save(bare, Path("a.png")), small, *HAT, code=2).stderr
     assert not Path("out").exists()

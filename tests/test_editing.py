@@ -55,7 +55,7 @@ def test_sizes_are_kept_and_a_rendering_has_the_models(hatter, portraits):
     rendering = hatter.edit([x, x[:, 4:60]], values, rendered=True)
     assert rendering.shape == (2, 3, 16, 16)
     assert hatter.encode(rendering).shape == (2, 12)
-    with pytest.raises(api.UserError, match="40x80 pixels, which is less than the crop of 48x48"):
+    with pytest.raises(api.UserError, match=r"40x80 pixels .* less than the crop of 48x48"):
         hatter.edit(x[:, :40], values)
 
 

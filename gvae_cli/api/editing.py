@@ -1,6 +1,8 @@
 """Edits files on disk."""
 
+import logging
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,12 +18,13 @@ from tqdm import tqdm
 
 from gvae_cli.api.model import Model
 from gvae_cli.core import UserError
+from gvae_cli.core.errors import some
 from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
 from gvae_cli.data.dataset import unit_range
 from gvae_cli.data.files import atomic
 from gvae_cli.data.originals import Original
-from gvae_cli.data.pixels import SUFFIXES, Whole, prepare
-from gvae_cli.data.readers.folder import find_images
+from gvae_cli.data.pixels import SUFFIXES, Whole, prepare, require_familiar
+from gvae_cli.data.readers.folder import find_images, is_clutter
 from gvae_cli.data.readers.numpy_files import load_arrays
 from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_whole, edits_of, wanted_latents
 from gvae_cli.model.trained import Trained, Values
@@ -29,11 +32,17 @@ from gvae_cli.render import pictures
 from gvae_cli.render.edit_table import Outcome, Readings, edit_table
 from gvae_cli.render.exports import write_csv
 
+log = logging.getLogger(__name__)
+
 MOST_PIXELS, MOST_WRITERS = 2**25, 4
 
 
 def is_array(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
+
+
+def is_passed_over(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() not in SUFFIXES and not is_clutter(path.name)
 
 
 def save_array(path: Path, array: np.ndarray) -> None:
@@ -46,9 +55,17 @@ def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
     found: dict[Path, Path] = {}
     for source in given:
         if not source.is_dir() and source.suffix.lower() not in {*SUFFIXES, ".npy"}:
-            raise UserError(f"{source} is not a folder, an image or an .npy file.")
+            raise UserError(
+                f"{source} is not a folder, an .npy file, or an image of these kinds: {', '.join(sorted(SUFFIXES))}."
+            )
         if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
             raise UserError(f"--out {out} lies in {source}, where edits would mix with the originals. Choose another.")
+        if others := Counter(each.suffix.lower() for each in source.rglob("*.*") if is_passed_over(each)):
+            log.info(
+                "Passing over files of other kinds in %s: %s.",
+                source,
+                some(f"{n:,} {kind}" for kind, n in others.items()),
+            )
         pairs = (
             [(out / name, source / name) for name in find_images(source)]
             if source.is_dir()
@@ -88,13 +105,19 @@ def write_array(trained: Trained, source: Path, target: Path, values: Values) ->
         channels_first(batch, "") if trained.header.data.is_image else batch.astype(np.result_type(batch, np.float32))
     )
     save_array(target, laid_out_as(in_units(edited.x, own.x, numbers, *value_range(batch, preprocess, "")), given))
-    return Readings(start.z, wanted, trained.encode(edited.seen(preprocess)).mean)
+    return Readings.of(trained, start, wanted, edited.seen(preprocess))
 
 
 def write_images(trained: Trained, originals: list[Original], targets: list[Path], values: Values) -> Readings:
     """A file that needs no change is copied."""
     preprocess = trained.header.preprocess
-    x = torch.stack([prepare(each.pixels, preprocess, str(each.path)) for each in originals])
+
+    def model_input(original: Original) -> Tensor:
+        x = prepare(pixels := original.pixels, preprocess, str(original.path))
+        require_familiar(pixels, preprocess, str(original.path))
+        return x
+
+    x = torch.stack([model_input(each) for each in originals])
     start = Start.of(trained, unit_range(x))
     wanted = wanted_latents(trained, start.z, values)
 
@@ -114,7 +137,7 @@ def write_images(trained: Trained, originals: list[Original], targets: list[Path
     room = MOST_PIXELS // MOST_WRITERS // max(each.image.width * each.image.height for each in originals)
     with ThreadPoolExecutor(max(1, min(torch.get_num_threads(), MOST_WRITERS, room))) as pool:
         written = list(pool.map(write, range(len(x)), list(edits_of(trained, start, wanted))))
-    return Readings(start.z, wanted, trained.encode(torch.cat(written)).mean)
+    return Readings.of(trained, start, wanted, torch.cat(written))
 
 
 def groups_of(files: dict[Path, Path], most: int) -> Iterator[dict[Path, Original]]:

@@ -69,7 +69,7 @@ class Model:
         trained, preprocess, values = self.trained, self.preprocess, {**(values or {}), **dials}
         if rendered:
             return unscaled(counterfactual(trained, self.start(examples), values, rendered=True), preprocess)
-        given = list(decoded(examples, preprocess))
+        given = list(decoded(examples, preprocess, to_edit=True))
         start = Start.of(trained, torch.cat([x for x, _ in given]))
         edited = edited_whole(trained, start, wanted_latents(trained, start.z, values), [own for _, own in given])
         if trained.header.data.is_image:  # So that a grey file among colour ones stacks with them.
@@ -106,7 +106,9 @@ class Model:
         if examples is None:
             start = traversal.starting_points(trained, rows, seed)
         else:
-            start = Start.showing(trained, list(decoded(examples, self.preprocess)), 0 if rendered else LARGEST_TILE)
+            start = Start.showing(
+                trained, list(decoded(examples, self.preprocess, not rendered)), 0 if rendered else LARGEST_TILE
+            )
         steps = steps or (25 if str(out).lower().endswith(".gif") else 9)
         panels = traversal.traversal(trained, start, slots, steps, span, rendered)
         if out is not None:

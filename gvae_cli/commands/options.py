@@ -27,7 +27,9 @@ Rendered = Annotated[
 ]
 Assignments = Annotated[
     list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="Set a dial in its own units, or a latent as in z3=1.5."),
+    Option(
+        "--set", metavar="NAME=VALUE", help="Set a dial in its own units, or a latent as in z3=1.5; repeat it for more."
+    ),
 ]
 
 
@@ -46,12 +48,13 @@ def words(given: list[str] | None) -> list[str]:
 def assignments(pairs: list[str] | None, usage: str = "--set takes NAME=VALUE, as in rotation=15") -> dict[str, str]:
     from gvae_cli.core import UserError
 
-    values = {}
+    values: dict[str, str] = {}
     for pair in pairs or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not (name and equals):
             raise UserError(f"{usage}, not '{pair}'.")
-        values[name] = value
+        if values.setdefault(name, value) != value:
+            raise UserError(f"{name} is given twice, as {values[name]} and as {value}. Keep one.")
     return values
 
 

@@ -19,6 +19,7 @@ from gvae_cli.data.pixels import prepare
 
 log = logging.getLogger(__name__)
 
+ALIKE = 1.2
 LARGEST_KEPT, SHRUNK_TO = 96, 64
 """Unless a size is asked for, images whose longer side passes the first are shrunk to the second."""
 
@@ -52,14 +53,18 @@ class Seen:
         low, high = min(self.low, other.low), max(self.high, other.high)
         return Seen(self.colour or other.colour, self.shallow or other.shallow, low, high)
 
-    def preprocess(self, size: tuple[int, int], crop: tuple[int, int] | None = None) -> Preprocess:
+    def preprocess(
+        self, size: tuple[int, int], crop: tuple[int, int] | None = None, frame: int | None = None
+    ) -> Preprocess:
         """Scanners save 10 to 14 bits in 16-bit files, so a set of deep images gets the bits that it uses."""
         low, high = 0.0, 65535.0
         if self.low < 0 or self.high > high:
             low, high = self.low, max(self.high, self.low + 1)
         elif 0 < self.high <= 1 or (self.high > 0 and not self.shallow):
             high = 2.0 ** math.ceil(math.log2(max(self.high, 1) + 1)) - 1
-        return Preprocess(shape=(3 if self.colour else 1, *size), crop=crop or False, low=(low,), high=(high,))
+        return Preprocess(
+            shape=(3 if self.colour else 1, *size), crop=crop or False, frame=frame, low=(low,), high=(high,)
+        )
 
 
 def default_size(height: int, width: int) -> tuple[int, int]:
@@ -85,7 +90,7 @@ def decode_all(
         log.info("Decoding %s images", f"{len(images.names):,}")
         with atomic(pixels(preprocess)) as temporary:
             seen = write(images, preprocess, temporary)
-        known = known or seen.preprocess((preprocess.shape[1], preprocess.shape[2]), crop)
+        known = known or seen.preprocess((preprocess.shape[1], preprocess.shape[2]), crop, preprocess.frame)
         if known != preprocess:  # The sample missed a colour image, or a brighter one.
             pixels(preprocess).unlink(missing_ok=True)
             preprocess = known
@@ -107,7 +112,9 @@ def guess(images: ImageFiles, size: tuple[int, int] | None, crop: tuple[int, int
         array = images.read(name)
         seen = seen.plus(array)
         sizes[array.shape[1:]] += 1
-    return seen.preprocess(size or default_size(*crop or sizes.most_common(1)[0][0]), crop)
+    sides = [max(each) for each in sizes]
+    frame = max(sides) if crop and max(sides) <= ALIKE * min(sides) else None
+    return seen.preprocess(size or default_size(*crop or sizes.most_common(1)[0][0]), crop, frame)
 
 
 def write(images: ImageFiles, preprocess: Preprocess, path: Path, chunk: int = 64) -> Seen:

@@ -114,6 +114,8 @@ class Preprocess(Config):
     shape: tuple[int, ...]
     crop: bool | tuple[int, int] = False
     """The central part that images are cut to before resizing: its height and width, or true for the largest square."""
+    frame: int | None = None
+    """The longer side of the image files that a crop was cut from, if they were about alike."""
     invert: bool = False
     """Whether image files are dark on light, while the model sees ink as 1."""
     low: tuple[float, ...] = (0.0,)

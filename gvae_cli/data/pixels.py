@@ -20,6 +20,7 @@ from gvae_cli.data.config import Preprocess
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 MAX_PIXELS = 64_000_000
+MOST_LARGER, DARKEST = 1.5, 1 / 16
 LUMA = (0.299, 0.587, 0.114)
 Crop = bool | tuple[int, int]
 """As `Preprocess.crop`."""
@@ -41,6 +42,8 @@ def opened(source: Path | IO[bytes], name: str = "") -> Iterator[Image.Image]:
         raise too_large from error
     except Image.UnidentifiedImageError as error:
         raise UserError(f"{name} is not an image that can be read. Replace or remove it.") from error
+    except IsADirectoryError as error:
+        raise UserError(f"{name} is a folder. Name the images in it.") from error
     except FileNotFoundError as error:
         raise UserError(f"{name} does not exist.") from error
     except (OSError, ValueError, SyntaxError) as error:
@@ -93,8 +96,8 @@ def window(size: Sequence[int], crop: Crop, name: str = "An image") -> tuple[Ell
     rows, columns = crop if isinstance(crop, tuple) else (min(height, width),) * 2 if crop else (height, width)
     if rows > height or columns > width:
         raise UserError(
-            f"{name} is {height}x{width} pixels, which is less than the crop of {rows}x{columns}. "
-            "Remove or pad it, or train with a smaller --crop."
+            f"{name} is {height}x{width} pixels (height x width), which is less than the crop of {rows}x{columns}. "
+            "Remove or enlarge it, or train with a smaller --crop."
         )
     top, left = (height - rows) // 2, (width - columns) // 2
     return ..., slice(top, top + rows), slice(left, left + columns)
@@ -129,8 +132,25 @@ def prepare(original: np.ndarray, preprocess: Preprocess, name: str = "An image"
     return 255 - x if preprocess.invert else x
 
 
-def from_pixels(original: np.ndarray, preprocess: Preprocess, name: str) -> tuple[Tensor, Whole]:
+def require_familiar(original: np.ndarray, preprocess: Preprocess, name: str) -> None:
+    """An edit of an image at another scale, or in other units, would spoil it and still look like a success."""
+    if preprocess.frame and (side := max(original.shape[1:])) > MOST_LARGER * preprocess.frame:
+        raise UserError(
+            f"{name} is {side:,} pixels across, but the model's crop was cut from images of {preprocess.frame:,}, "
+            "so it would see another part. Resize it, or train without --crop on images that are cut to the subject."
+        )
+    low, high = preprocess.low[0], preprocess.high[0]
+    if original.dtype != np.uint8 and 0 < (top := original.max()) - low < DARKEST * (high - low):
+        raise UserError(
+            f"The values of {name} reach only {top:g}, but this model takes {low:g} to {high:g} as black to white. "
+            "Rescale it, or save it in 8 bits."
+        )
+
+
+def from_pixels(original: np.ndarray, preprocess: Preprocess, name: str, to_edit: bool = True) -> tuple[Tensor, Whole]:
     """An array from `read_image` → the model's input, [1, *shape] in 0..1, and the image at its own size."""
     x = prepare(original, preprocess, name)[None] / 255
+    if to_edit:
+        require_familiar(original, preprocess, name)
     low, high = (0, 255) if original.dtype == np.uint8 else (preprocess.low[0], preprocess.high[0])
     return x, Whole((torch.from_numpy(original)[None].float() - low) / (high - low), preprocess.crop)

@@ -89,7 +89,7 @@ def objections(names: Sequence[str], data: Dataset, spec: DataSpec, network: Net
         if (((real - middle) @ teller > 0).sum() + ((changed - middle) @ teller < 0).sum()) / (
             2 * len(real)
         ) > TOLD_APART:
-            return "the images all face one way"
+            return "it makes images unlike the real ones"
         if unchecked := [each.name for each in spec.attributes if each not in attributes]:
             return f"it can't be checked for {unchecked[0]}"
         for attribute, (weights, labels) in probes.items():

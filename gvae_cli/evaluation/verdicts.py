@@ -26,7 +26,7 @@ BARS = {"flipped": Bar(0.5, 0.85), "closed": Bar(0.3, 0.75), "like_a_warp": Bar(
 MOST_CHANGED, MOST_MOVED = 0.15, 0.35
 """Side effects: a share of the images, and standard deviations."""
 MOST_UNEXPLAINED = 0.33
-"""The reconstructions' squared error, as a share of the mean image's, times the share that an edit redraws."""
+"""The reconstructions' squared error, as a share of the mean image's. It counts half where little is redrawn."""
 CORRELATED = 0.3
 MORE_HELD_OUT = "Hold out more labelled images or subjects: add some to the data, or to its own test split."
 
@@ -181,7 +181,7 @@ def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
         reason = f"Its edits can't be confirmed, as the attribute classifier misreads real images: {reads(scores)}."
         yield Fault("weak", reason, "Add labelled images, and judge the edits by eye in `gvae eval --report`.")
     yield from side_effect_faults(name, dial["side_effects"], audit)
-    if dial["redrawn"] * (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
+    if max(dial["redrawn"], 0.5) * (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
         reason = f"Edits lose much of the image: reconstructions have {unexplained:.0%} of the mean image's error."
         yield Fault("weak", reason, more_detail(audit))
 

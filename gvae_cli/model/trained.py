@@ -134,8 +134,9 @@ class Trained:
         with self.seeded(seed):
             z = self.drawn(count, seed) if like is None else self.like(like, count)
             wanted = self.set(z, values)
-            # A fresh draw has nothing of its own to keep, and so takes what goes with its values.
-            return self.decode_edit(wanted if like is None else z, wanted, draw=True)
+            # A fresh draw has nothing of its own to keep, and so takes what goes with its values. A model that blends
+            # has too many latents for erasure to carry that, and gets it by an edit.
+            return self.decode_edit(wanted if like is None and not self.blends else z, wanted, draw=True)
 
     def dial_at(self, slot: int) -> Dial | None:
         return next((dial for dial in self.dials if slot in dial.slots), None)

@@ -9,6 +9,7 @@ import pandas as pd
 from torch import Tensor
 
 from gvae_cli.core import Dial, ExportedLatents
+from gvae_cli.model.counterfactual import Start
 from gvae_cli.model.editing.strength import NEAR, Aim
 from gvae_cli.model.trained import Trained
 from gvae_cli.render.exports import inert_path, inert_text
@@ -23,6 +24,13 @@ class Readings:
     before: ExportedLatents
     wanted: ExportedLatents
     after: ExportedLatents
+    change: Tensor
+    """[N]: the root mean square difference from the original, as the model sees both."""
+
+    @classmethod
+    def of(cls, trained: Trained, start: Start, wanted: ExportedLatents, edited: Tensor) -> "Readings":
+        assert start.x is not None
+        return cls(start.z, wanted, trained.encode(edited).mean, (edited - start.x).square().flatten(1).mean(1).sqrt())
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,11 @@ def edit_table(trained: Trained, names: Sequence[str], readings: Readings) -> pd
         for moment, z in (("before", readings.before), ("after", readings.after)):
             columns[inert_text(f"{dial.name}_{moment}")] = in_own_units(dial, z)
     result = np.where(short, SHORT, np.where((readings.wanted == readings.before).all(1), UNCHANGED, EDITED))
-    return pd.DataFrame({"file": [inert_path(name) for name in names], "result": result} | columns)
+    return pd.DataFrame(
+        {"file": [inert_path(name) for name in names], "result": result}
+        | columns
+        | {"change": readings.change.double().round(decimals=3).numpy()}
+    )
 
 
 def summary(outcome: Outcome) -> Iterator[str]:

@@ -36,6 +36,7 @@ def from_format_1(header: Stored) -> None:
     """It had no presets, validation, ranges or teaching, and told sprites by a measurement that it kept."""
     config, sprites = header["config"], header["data"].pop("position_spread") > 0.12
     header |= {"origins": {}, "best": None, "recent": [], "cooling": None}
+    header["preprocess"]["frame"] = None
     config |= {"preset": "none", "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
     config["train"] |= {"patience": 0, "validate_every": None}
     config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None}
