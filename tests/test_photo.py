@@ -18,7 +18,7 @@ from gvae_cli.data.batches import augmented
 from gvae_cli.data.config import Augment
 from gvae_cli.model.density import FEWEST, Density
 from gvae_plugins.guides.supervised.following import Follower
-from helpers import TINY, plan_for
+from helpers import TINY, plan_for, trainer_for
 
 
 @pytest.fixture
@@ -150,6 +150,12 @@ def test_latents_follow_only_their_own_attribute():
         torch.cat([first, second], 1), torch.cat([2 * first, -second], 1) + 0.1 * torch.randn(5000, 2)
     )
     assert follower(torch.tensor([[1.0, 0]]))[0].tolist() == pytest.approx([2, 0], abs=0.05)
+
+
+def test_read_back_borrows_levels_that_real_images_have(portraits):
+    (binary,) = trainer_for(portraits, "supervised", {}).learner.network.guides[0].taught
+    own, labels = torch.tensor([[2.0], [-3.0], [-1.0]]), torch.tensor([1, 0, 1])
+    assert binary.borrowed(own, labels).flatten().tolist() == [2, -3, 0.75]
 
 
 def test_draws_avoid_the_holes():

@@ -29,6 +29,10 @@ MOST_UNEXPLAINED = 0.33
 """The reconstructions' squared error, as a share of the mean image's. It counts half where little is redrawn."""
 CORRELATED = 0.3
 MORE_HELD_OUT = "Hold out more labelled images or subjects: add some to the data, or to its own test split."
+NOT_BY_RETOUCHING = (
+    "Its edits bend and tint the image, which can't add or remove a structure. See what the model draws with --rendered. "
+    "For a change of the whole picture, fewer latents give a stronger dial and a blurrier image: try --latent-dim 16."
+)
 
 
 def more_training(audit: Results) -> str:
@@ -137,6 +141,8 @@ def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[
     advice = more_training(audit) + " Or leave the pose out of --deform, if the images lack it." * (
         key == "like_a_warp"
     )
+    if dial.get("redrawn") == 0:
+        advice = NOT_BY_RETOUCHING
     each = dial.get("flipped_to", {})
     hardest = min(each, key=each.get, default=None)
     if dial[key] < bar.good:

@@ -25,7 +25,7 @@ def read_back_loss(step: Step, exciters: Sequence[Taught]) -> Tensor:
     count = max(2, int(SHARE * len(step.z)))
     z, labels = step.z[:count].detach(), [exciter.labels(step)[-count:] for exciter in exciters]
     for exciter, label in zip(exciters, labels, strict=True):
-        z = exciter.with_own(z, exciter.code(label))
+        z = exciter.with_own(z, exciter.borrowed(exciter.own(step.z[-count:].detach()), label))
     read = step.encode(step.decode(z), frozen=True).mean
     misses = [exciter.miss(exciter.own(read), label).mean() for exciter, label in zip(exciters, labels, strict=True)]
     return ((step.progress - START) / RAMP).clamp(0, 1) * torch.stack(misses).sum()

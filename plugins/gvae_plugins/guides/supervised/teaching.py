@@ -35,6 +35,10 @@ class Taught(Slots):
         """What stands in the slots of a labelled example, for the decoder."""
         return self.code(label)
 
+    def borrowed(self, own: Tensor, label: Tensor) -> Tensor:
+        """What read-back puts in the slots of one example, from another's slots and label."""
+        return self.code(label)
+
     def reading(self, own: Tensor) -> Tensor:
         return self.target.logits(own).argmax(1)
 
@@ -93,6 +97,11 @@ class TaughtBinary(Taught):
     def taught(self, own: Tensor, label: Tensor) -> Tensor:
         sign = 2 * label[:, None] - 1
         return sign * (sign * own.detach().lerp(own, DEGREE_GRADIENT)).relu()
+
+    def borrowed(self, own: Tensor, label: Tensor) -> Tensor:
+        """A large decoder knows an edit by a level that real images seldom have, and then draws a signal in it."""
+        code = self.code(label)
+        return own.where(own / code > 1, code) if self.config.follow else code
 
     def dial(self) -> Dial:
         return self.choice_dial(-self.config.level, self.config.level)
