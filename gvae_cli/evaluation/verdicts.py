@@ -30,7 +30,7 @@ MOST_UNEXPLAINED = 0.33
 CORRELATED = 0.3
 MORE_HELD_OUT = "Hold out more labelled images or subjects: add some to the data, or to its own test split."
 NOT_BY_RETOUCHING = (
-    "Its edits bend and tint the image, which can't add or remove a structure. See what the model draws with --rendered. "
+    "Its edits bend and tint the image, which can't add or remove a structure. --rendered shows what the model draws. "
     "For a change of the whole picture, fewer latents give a stronger dial and a blurrier image: try --latent-dim 16."
 )
 

@@ -6,10 +6,10 @@ from torch import Tensor
 from gvae_cli.model.editing.filters import blurred, ramp, standing_out
 from gvae_cli.model.editing.paint import Paint
 
-DETAIL, TONE = 2.0, 4.0
+DETAIL, TONE = 2.3, 3.0
 """Radii. What is finer than the first is an outline, and what is broader than the second is the image's tone."""
 FAINT = 0.01
-DRIFT, OUTLINE = 0.15, 0.26
+DRIFT, OUTLINE = 0.1, 0.34
 """Shares of the largest change. Below the first a change is left out, and above the second an outline is covered."""
 OPAQUE = (0.15, 0.3)
 """So large a change is covered even where it is smooth, as the middle of a fringe is."""
