@@ -33,15 +33,23 @@ def grain(size):
     return 0.05 * torch.randn(1, 1, size, size, generator=torch.Generator().manual_seed(0)).clamp(-2, 2)
 
 
-@pytest.mark.parametrize("retouched", [(0, 0), (0, 1)])
+@pytest.mark.parametrize("retouched", [False, True])
 def test_an_edit_works_and_leaves_all_outside_the_crop(hatter, portraits, monkeypatch, retouched):
-    monkeypatch.setattr(blending, "RETOUCHED", retouched)
+    monkeypatch.setattr(blending, "retouches", lambda *_: retouched)
     edited = hatter.edit(x := batch(portraits, "bare"), {"class": "hat"})
     assert wears_hat(F.avg_pool2d(edited[CROP], 3)).mean() >= 0.9
     chins = [each[..., 44:54, 30:50].diff().flatten() for each in (x, edited)]
     assert torch.corrcoef(torch.stack(chins))[0, 1] > 0.7
     edited[CROP] = x[CROP]
     assert edited.equal(x)
+
+
+@pytest.mark.parametrize(("before", "after", "expected"), [(0.1, 0.2, False), (0.5, 0.65, True)])
+def test_a_change_of_a_whole_object_is_retouched(hatter, monkeypatch, before, after, expected):
+    trained = api.load(hatter.path).trained
+    monkeypatch.setattr(trained, "decode", lambda _: disc(before))
+    monkeypatch.setattr(trained, "decode_edit", lambda *_: disc(after))
+    assert blending.retouches(trained, trained.dials[0]) == expected
 
 
 def test_an_image_that_has_the_value_is_unchanged(hatter, guided, portraits, blocks):

@@ -141,7 +141,7 @@ def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[
     advice = more_training(audit) + " Or leave the pose out of --deform, if the images lack it." * (
         key == "like_a_warp"
     )
-    if dial.get("redrawn") == 0:
+    if dial.get("redrawn") == 0 and dial[key] < bar.least:
         advice = NOT_BY_RETOUCHING
     each = dial.get("flipped_to", {})
     hardest = min(each, key=each.get, default=None)

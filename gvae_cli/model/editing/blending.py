@@ -1,11 +1,13 @@
 """Edits images by what the decoder changes, pushing each attribute until the result reads as wanted."""
 
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from gvae_cli.core import Dial, ExportedLatents
+from gvae_cli.model.editing.filters import centres
 from gvae_cli.model.editing.paint import Paint
 from gvae_cli.model.editing.redrawing import redrawn
 from gvae_cli.model.editing.retouching import Retouch, integrated
@@ -13,13 +15,23 @@ from gvae_cli.model.editing.strength import Aim, strengths
 from gvae_cli.model.trained import Trained
 
 PROBES = 16
-RETOUCHED = (0.27, 0.6)
-"""A dial retouches if redrawing would cover such a share of the frame. Beyond it, little of the image is to be kept."""
-COVERAGE: WeakKeyDictionary[Trained, dict[str, float]] = WeakKeyDictionary()
+SPREAD, COVERED = 0.48, (0.15, 0.6)
+"""A dial retouches if what redrawing would cover is spread so widely, and is such a share of the frame."""
 
 
-def measured_coverage(trained: Trained, dial: Dial) -> float:
-    """The share of the frame that redrawing covers, on seeded draws that are set to another class or value."""
+class Extent(NamedTuple):
+    """Of what redrawing covers."""
+
+    share: float
+    spread: float
+    """Its radius of gyration in an image, in half-sides."""
+
+
+EXTENTS: WeakKeyDictionary[Trained, dict[str, Extent]] = WeakKeyDictionary()
+
+
+def measured_extent(trained: Trained, dial: Dial) -> Extent:
+    """On seeded draws that are set to another class or value."""
     z = trained.drawn(PROBES, seed=0)
     own = dial.read(z[:, dial.slots]).tolist()
     if dial.classes:
@@ -27,22 +39,27 @@ def measured_coverage(trained: Trained, dial: Dial) -> float:
     else:
         values = [value + dial.unit * (2 if value < dial.offset else -2) for value in own]
     old, new = trained.decode(z), trained.decode_edit(z, trained.set(z, {dial.name: values}))
-    return float(redrawn(old, old, new).cover.mean())
+    cover, places = redrawn(old, old, new).cover, centres(old.shape[2:])
+    weights = cover / cover.sum((2, 3), keepdim=True).clamp(min=1e-9)
+    offsets = places - (weights * places).sum((2, 3), keepdim=True)
+    return Extent(float(cover.mean()), float((weights * offsets.square()).sum((1, 2, 3)).sqrt().mean()))
 
 
-def coverage(trained: Trained, dial: Dial) -> float:
-    if dial.name not in (known := COVERAGE.setdefault(trained, {})):
-        known[dial.name] = measured_coverage(trained, dial)
+def extent(trained: Trained, dial: Dial) -> Extent:
+    if dial.name not in (known := EXTENTS.setdefault(trained, {})):
+        known[dial.name] = measured_extent(trained, dial)
     return known[dial.name]
 
 
 def retouches(trained: Trained, dial: Dial) -> bool:
-    return trained.blends and RETOUCHED[0] < coverage(trained, dial) < RETOUCHED[1]
+    """A smaller change has one place, and a larger one leaves little of the image to keep."""
+    found = extent(trained, dial)
+    return found.spread > SPREAD and COVERED[0] < found.share < COVERED[1]
 
 
 def redrawn_share(trained: Trained, dial: Dial) -> float:
     """About how much of an image an edit of this attribute replaces with the decoder's rendering."""
-    return 1.0 if not trained.blends else 0.0 if retouches(trained, dial) else coverage(trained, dial)
+    return 1.0 if not trained.blends else 0.0 if retouches(trained, dial) else extent(trained, dial).share
 
 
 def blend(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedLatents) -> Paint:
