@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from gvae_cli import api
 from gvae_cli.api.datasets import data_for, own_config
@@ -39,7 +39,10 @@ def speed(model: api.Model, folder: Path, suffix: str) -> None:
     rows = rows[dial.read(model.trained.encode(data.chunks(rows)).mean[:, dial.slots]).numpy() == 0][:FILES]
     (inputs := folder / suffix).mkdir()
     for number, name in enumerate(data.ids_of(rows)):
-        Image.open(source / name).resize((SIDE, SIDE)).save(inputs / f"{number}.{suffix}")
+        image = Image.open(source / name)
+        ImageOps.crop(image, max(0, min(image.size) - SIDE) // 2).resize((SIDE, SIDE)).save(
+            inputs / f"{number}.{suffix}"
+        )
     value, started = dial.classes[1], time.perf_counter()
     results = edit_files(model, [inputs], {dial.name: value}, folder / f"api-{suffix}").results
     in_python, started = time.perf_counter() - started, time.perf_counter()

@@ -120,8 +120,8 @@ def find_edit(trained: Trained, x: Tensor, before: ExportedLatents, after: Expor
     unposed[:, poses] = before[:, poses]
     if not (painted := (unposed != before).any(1)).any():
         paint = Paint.opaque(x)
-    elif trained.blends:
-        paint = blend(trained, x, before, unposed)
+    elif trained.blends:  # Those that need no change would only slow the search.
+        paint = blend(trained, x[painted], before[painted], unposed[painted])[(painted.cumsum(0) - 1).clamp(min=0)]
     else:
         paint = Paint.opaque(trained.decode_edit(before, unposed))
     pose = None if unposed.equal(after) else pose_change(trained, before, after)

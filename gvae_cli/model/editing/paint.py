@@ -29,7 +29,7 @@ class Paint:
         kept = rows.view(-1, *(1,) * (self.colour.dim() - 1))
         return Paint(kept * self.colour, kept * self.cover, None if self.flow is None else kept * self.flow)
 
-    def __getitem__(self, rows: slice) -> "Paint":
+    def __getitem__(self, rows: slice | Tensor) -> "Paint":
         return Paint(self.colour[rows], self.cover[rows], None if self.flow is None else self.flow[rows])
 
     def coloured(self, x: Tensor) -> Tensor:

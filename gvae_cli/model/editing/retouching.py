@@ -52,13 +52,13 @@ def tint_of(x: Tensor, moved: Tensor, change: Tensor) -> Tensor:
         return torch.cat([image / LIKE, places / NEAR], dim=1).flatten(2).mT
 
     guide, samples = blurred(shrunk(x, SIDE), 0.6), described(shrunk(moved, SAMPLE_SIDE))
-    closeness = -samples.square().sum(2)[:, None, None] / 2
     values = shrunk(change, SAMPLE_SIDE).flatten(2).mT
-    values = torch.cat([values, values.square().sum(2, keepdim=True)], dim=2)
-    pooled = F.scaled_dot_product_attention(
-        described(guide)[:, None], samples[:, None], values[:, None], closeness, scale=1
-    )
-    mean, power = pooled[:, 0, :, :-1], pooled[:, 0, :, -1:]
+    # Gaussian weights are attention with one more feature. Its fast kernel wants all three of one width.
+    queries = F.pad(described(guide), (0, 1), value=1)
+    keys = torch.cat([samples, -samples.square().sum(2, keepdim=True) / 2], dim=2)
+    values = F.pad(torch.cat([values, values.square().sum(2, keepdim=True)], dim=2), (0, 2))
+    pooled = F.scaled_dot_product_attention(queries[:, None].contiguous(), keys[:, None], values[:, None], scale=1)
+    mean, power = pooled[:, 0, :, :-3], pooled[:, 0, :, -3:-2]
     agreed = mean * mean.square().sum(2, keepdim=True) / (power + 1e-8)
     tint = resized(agreed.mT.reshape(guide.shape), x.shape[2:])
     return tint * ramp(standing_out(tint.square().mean(1, keepdim=True).sqrt(), DRIFT, FAINT), 1, 2)
