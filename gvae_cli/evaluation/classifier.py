@@ -123,10 +123,11 @@ class AttributeClassifier:
         steps = min(STEPS, max(150, math.ceil(MOST_EPOCHS * self.augment.symmetries * len(labelled) / BATCH)))
         self.network.to(memory_format=torch.channels_last).train()
         continuous = [each.name for each in self.learned if not each.classes]
+        shrink, rest = self.network[: int(spec.is_image)], self.network[int(spec.is_image) :]
 
         def total_loss(step: int) -> Tensor:
             batch = batches.plain(torch.from_numpy(sampler(step)))
-            x, labels = batch.x[:, 0], dict(batch.labels)
+            x, labels = shrink(batch.x[:, 0]), dict(batch.labels)
             if spec.is_image:
                 # Blur changes what can be measured, so a softened image teaches classes alone.
                 x, soft = augmented(x, self.augment), BATCH // 3 if continuous else BATCH
@@ -134,7 +135,7 @@ class AttributeClassifier:
                 for name in continuous:
                     labels[name][:soft] = torch.nan
             with torch.autocast(self.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-                outputs = self.network(x)
+                outputs = rest(x)
             pairs = zip(self.learned, outputs.float().split(self.widths, dim=1), strict=True)
             return torch.stack([loss(each, output, labels[each.name]) for each, output in pairs]).sum()
 
