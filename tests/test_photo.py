@@ -59,6 +59,7 @@ def test_train_says_what_is_in_use_and_the_user_has_the_last_word(gvae):
     assert "Augmentation: nudge 2, flip. Not mirror: it changes label." in said
     chosen = plan_for("x.npz", "supervised", {"data.augment.mirror": True, "data.augment.flip": False}).config
     assert (chosen.data.augment.mirror, chosen.data.augment.flip) == (True, False)
+    assert "true, false or auto" in gvae("train", "--opt", "data.augment.flip=maybe", code=2).stderr
     assert not plan_for(spots("dim"), "supervised", {"data.augment.mirror": False}).config.data.augment.turn
     assert not plan_for("x.npz", "supervised", {"data.validation_share": 0}).config.data.augment.flip
     assert (

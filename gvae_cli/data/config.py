@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from gvae_cli.core import Config, Words
 
@@ -19,11 +19,20 @@ def _size(value: object) -> object:
     return (int(match[1]), int(match[2] or match[1]))
 
 
+def _checked(value: object) -> object:
+    if str(value).strip().casefold() == "auto":
+        return "auto"
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError("give true, false or auto") from None
+
+
 Side = Annotated[int, Field(ge=4, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_size)]
 Length = Annotated[int, Field(ge=4)]
 CropSize = Annotated[tuple[Length, Length], BeforeValidator(_size)]
-Checked = bool | Literal["auto"]
+Checked = Annotated[bool | Literal["auto"], BeforeValidator(_checked)]
 
 
 class Augment(Config):
