@@ -32,6 +32,13 @@ def test_each_example_can_have_its_own_value(guided, blocks):
         guided.edit(files, z5=[1, 2, 3])
 
 
+def test_examples_may_come_from_a_generator(guided, blocks):
+    assert guided.encode(blocks.glob("tall/*1.png")).shape == (10, 10)
+    assert len(guided.edit(blocks.glob("tall/*1.png"), {"class": "wide"})) == 10
+    with pytest.raises(api.UserError, match="No example"):
+        guided.encode(blocks.glob("none/*"))
+
+
 def test_few_shot_sees_the_latents_that_encode_exports(guided):
     trained, data = guided.trained, data_for(guided.trained)
     x = data.examples(data.splits["test"])

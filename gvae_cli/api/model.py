@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gvae_cli.api.inputs import Examples, as_input, decoded
+from gvae_cli.api.inputs import Examples, as_input, to_edit
 from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
 from gvae_cli.data.arrays import in_data_units, unscaled
@@ -69,7 +69,7 @@ class Model:
         trained, preprocess, values = self.trained, self.preprocess, {**(values or {}), **dials}
         if rendered:
             return unscaled(counterfactual(trained, self.start(examples), values, rendered=True), preprocess)
-        given = list(decoded(examples, preprocess, to_edit=True))
+        given = to_edit(examples, preprocess)
         start = Start.of(trained, torch.cat([x for x, _ in given]))
         edited = edited_whole(trained, start, wanted_latents(trained, start.z, values), [own for _, own in given])
         if trained.header.data.is_image:  # So that a grey file among colour ones stacks with them.
@@ -105,10 +105,10 @@ class Model:
         slots = [slot for dim in dims for slot in trained.slots(dim)] or traversal.shown_by_default(trained)
         if examples is None:
             start = traversal.starting_points(trained, rows, seed)
+        elif rendered:
+            start = self.start(examples)
         else:
-            start = Start.showing(
-                trained, list(decoded(examples, self.preprocess, not rendered)), 0 if rendered else LARGEST_TILE
-            )
+            start = Start.showing(trained, to_edit(examples, self.preprocess), LARGEST_TILE)
         steps = steps or (25 if str(out).lower().endswith(".gif") else 9)
         panels = traversal.traversal(trained, start, slots, steps, span, rendered)
         if out is not None:

@@ -50,15 +50,6 @@ def unit_range(x: Tensor) -> Tensor:
     return x.float() / 255 if x.dtype == torch.uint8 else x.float()
 
 
-def standardised(labels: np.ndarray, attribute: Attribute) -> np.ndarray:
-    """[N] → [N, K], each column with mean 0 and variance 1 over the labelled rows: a value, or one for each class."""
-    known, count = ~np.isnan(labels), len(attribute.classes)
-    columns = (labels[:, None] == np.arange(count) if count else labels[:, None]).astype(np.float32)
-    if known.any():
-        columns = (columns - columns[known].mean(0)) / (columns[known].std(0) + 1e-30)
-    return np.where(known[:, None], columns, 0)
-
-
 def natural(name: str) -> list[str | int]:
     """A sort key that puts img2 before img10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))]

@@ -147,10 +147,9 @@ def require_familiar(original: np.ndarray, preprocess: Preprocess, name: str) ->
         )
 
 
-def from_pixels(original: np.ndarray, preprocess: Preprocess, name: str, to_edit: bool = True) -> tuple[Tensor, Whole]:
+def from_pixels(original: np.ndarray, preprocess: Preprocess, name: str) -> tuple[Tensor, Whole]:
     """An array from `read_image` → the model's input, [1, *shape] in 0..1, and the image at its own size."""
     x = prepare(original, preprocess, name)[None] / 255
-    if to_edit:
-        require_familiar(original, preprocess, name)
+    require_familiar(original, preprocess, name)
     low, high = (0, 255) if original.dtype == np.uint8 else (preprocess.low[0], preprocess.high[0])
     return x, Whole((torch.from_numpy(original)[None].float() - low) / (high - low), preprocess.crop)

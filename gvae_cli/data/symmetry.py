@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gvae_cli.core import Attribute, DataSpec
-from gvae_cli.data.dataset import Dataset, standardised
+from gvae_cli.data.dataset import Dataset
 
 SYMMETRIES: dict[str, Callable[[Tensor], Tensor]] = {
     "mirror": lambda x: x.flip(3),
@@ -37,6 +37,15 @@ def features(x: Tensor, network: Network | None) -> Tensor:
         return torch.cat([F.adaptive_avg_pool2d(each, side).flatten(1) for each, side in maps], dim=1)
 
     return torch.cat([of(chunk) for chunk in x.split(64)])
+
+
+def standardised(labels: np.ndarray, attribute: Attribute) -> np.ndarray:
+    """[N] → [N, K], each column with mean 0 and variance 1 over the labelled rows: a value, or one for each class."""
+    known, count = ~np.isnan(labels), len(attribute.classes)
+    columns = (labels[:, None] == np.arange(count) if count else labels[:, None]).astype(np.float32)
+    if known.any():
+        columns = (columns - columns[known].mean(0)) / (columns[known].std(0) + 1e-30)
+    return np.where(known[:, None], columns, 0)
 
 
 def ridge(x: Tensor, y: Tensor) -> Tensor:
@@ -86,9 +95,8 @@ def objections(names: Sequence[str], data: Dataset, spec: DataSpec, network: Net
         sides = torch.tensor([[1.0], [-1.0]]).repeat_interleave(len(few), 0)
         middle = (both := torch.cat([known[: len(few)], few])).mean(0)
         teller = ridge(both - middle, sides)
-        if (((real - middle) @ teller > 0).sum() + ((changed - middle) @ teller < 0).sum()) / (
-            2 * len(real)
-        ) > TOLD_APART:
+        told = torch.cat([(real - middle) @ teller > 0, (changed - middle) @ teller < 0])
+        if told.float().mean() > TOLD_APART:
             return "it makes images unlike the real ones"
         if unchecked := [each.name for each in spec.attributes if each not in attributes]:
             return f"it can't be checked for {unchecked[0]}"
