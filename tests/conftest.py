@@ -1,5 +1,6 @@
 import copy
 import functools
+import logging
 import os
 from pathlib import Path
 
@@ -60,6 +61,13 @@ def real_data(monkeypatch):
         return REAL_DATA / name
 
     return folder
+
+
+@pytest.fixture
+def said(caplog, monkeypatch):
+    """Call it to get what was said aloud so far, outside a command."""
+    monkeypatch.setattr(logging.getLogger("gvae_cli"), "propagate", True)
+    return lambda: "\n".join(caplog.messages)
 
 
 @pytest.fixture

@@ -33,7 +33,9 @@ def write_blocks(root, per_class):
         (root / name).mkdir(parents=True)
         for i in range(per_class):
             top, left = (8 - side // 2 + random.integers(-2, 3) for side in (height, width))
-            Image.fromarray(block(height, width, top, left)).save(root / name / f"{name}{i}.png")
+            image = block(height, width, top, left)
+            image[top, left : left + 2] -= np.array(divmod(i, 10), np.uint8)  # So that none is another's twin.
+            Image.fromarray(image).save(root / name / f"{name}{i}.png")
     return root
 
 

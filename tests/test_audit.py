@@ -28,7 +28,7 @@ from helpers import TINY, bars
 
 def dataset(count, **columns):
     splits = {"train": np.arange(count)}
-    return Dataset("test", ArrayStore(np.zeros((count, 1))), Preprocess(shape=(1,)), columns, splits=splits)
+    return Dataset("test", ArrayStore(np.arange(count)[:, None]), Preprocess(shape=(1,)), columns, splits=splits)
 
 
 def draws(count, per_subject=None):
@@ -165,7 +165,7 @@ def test_a_run_that_stalled_is_not_told_to_train_longer():
 def test_a_class_that_is_never_held_out_is_named():
     audit = audited()
     audit["dials"]["sick"]["own_slots"]["absent"] = ["rare"]
-    assert verdict("sick", audit)["reasons"] == ["No held-out image is of rare, so that goes unchecked."]
+    assert verdict("sick", audit)["reasons"] == ["No scored image is of rare, so that goes unchecked."]
 
 
 def test_a_handful_of_half_labelled_images_can_be_evaluated(gvae):

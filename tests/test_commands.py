@@ -58,7 +58,6 @@ def test_sample_obeys_its_dial(gvae, guided):
     images = np.stack([np.array(Image.open(path))[None] / 255 for path in Path("wide").iterdir()])
     assert len(images) == 20
     assert (kind_of_block(images) == "wide").mean() > 0.6
-    assert "not overwritten" in gvae("sample", guided.path, "--out", "wide", code=2).stderr
 
 
 def test_encode(gvae, guided, blocks):

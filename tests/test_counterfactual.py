@@ -18,7 +18,7 @@ def test_the_command_the_api_and_traversals_make_the_same_edit(gvae, guided, blo
     (expected,) = guided.edit(image, {"class": "wide"})
     gvae("edit", guided.path, image, "--set", "class=wide", "--out", "out")
     assert np.abs(np.array(Image.open("out/tall0.png")) / 255 - expected.numpy()).max() < 0.003
-    assert [path.name for path in Path().iterdir()] == ["out"]
+    assert [path.name for path in Path().glob("[!.]*")] == ["out"]
     start = guided.start(image)
     assert torch.allclose(each_class(guided.trained, start, guided.dials["class"]).images[0, 2], expected, atol=1e-4)
     assert torch.allclose(sweep(guided.trained, start, 4, 3, 2.0).images[0, 2], guided.edit(image, z5=2), atol=1e-4)

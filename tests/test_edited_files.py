@@ -10,7 +10,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from gvae_cli.data.pixels import read_image
+from gvae_cli.data.rasters import read_image
 from helpers import framed, save
 
 HAT = ["--set", "class=hat", "--out", "out"]
@@ -29,7 +29,7 @@ def outside(array):
 
 def darkening(name):
     """Of the place for a hat, as a share."""
-    before, after = (read_image(Path(folder, name))[:, 15:22, 30:50].mean() for folder in (".", "out"))
+    before, after = (read_image(Path(folder, name)).values[:, 15:22, 30:50].mean() for folder in (".", "out"))
     return 1 - after / before
 
 
@@ -77,7 +77,7 @@ def test_a_deep_tiff_comes_back_upright(gvae, hatter, bare, planar):
 
 
 def test_a_signed_scan_stays_so(gvae, hatter, bare):
-    tifffile.imwrite("a.tif", scan := bare[..., 1].astype(np.int16) * 128 - 100)
+    tifffile.imwrite("a.tif", scan := bare[..., 1].astype(np.int16) - 100)
     gvae("edit", hatter.path, "a.tif", "--set", "z5=3", "--out", "out")
     edited = tifffile.imread("out/a.tif")
     assert (edited.dtype, np.array_equal(outside(edited), outside(scan)), np.array_equal(edited, scan)) == (
@@ -123,7 +123,7 @@ def test_the_table_says_what_became_of_each_file(gvae, hatter, portraits, bare, 
     ]
     monkeypatch.setattr("gvae_cli.model.editing.blending.strengths", lambda aims, read, cap: aims[0].before * 0)
     assert "Did not reach it: 1." in gvae("edit", hatter.path, shutil.copy("in/=bare.png", "b.png"), *HAT).stdout
-    assert pd.read_csv("out/edits-2.csv").iloc[0, :4].tolist() == ["b.png", "not reached", "bare", "bare"]
+    assert pd.read_csv("out/edits.csv").iloc[2, :4].tolist() == ["b.png", "not reached", "bare", "bare"]
 
 
 def test_files_of_other_kinds_are_counted(gvae, hatter, bare):
@@ -144,7 +144,7 @@ def test_what_cannot_be_edited_whole_is_refused_and_nothing_is_written(gvae, hat
     assert "mode LAB" in gvae("edit", hatter.path, save(Image.new("LAB", (80, 64)), Path("a.tif")), *HAT, code=2).stderr
     large, dark = (
         save(bare.repeat(2, 0).repeat(2, 1), Path("b.png")),
-        save(np.float32(bare[..., 0] / 255), Path("c.tif")),
+        save(np.float32(bare[..., 0] / 25500), Path("c.tif")),
     )
     assert "images of 80" in gvae("edit", hatter.path, large, *HAT, code=2).stderr
     assert "reach only" in gvae("edit", hatter.path, dark, *HAT, code=2).stderr

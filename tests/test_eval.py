@@ -35,7 +35,7 @@ def test_the_audit_tells_a_working_dial_from_an_untrained_one(gvae, guided, bloc
 
 
 def test_a_grid_of_factors_gets_every_metric_with_its_variant(gvae):
-    gvae("train", "--image-size", "16", *TINY, "--objective", "ae", "--opt", "data.test_share=0.0002")
+    gvae("train", "--image-size", "16", *TINY, "--objective", "ae", "--opt", "data.test_share=0.0006")
     output = gvae("eval", "ckpt.safetensors", "--metrics", "disentanglement,elbo").stdout
     assert all(
         name in output for name in ("Z-Diff (", "Factor score (", "SAP (continuous", "SAP (discrete", "MIG (", "DCI")

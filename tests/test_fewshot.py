@@ -13,6 +13,7 @@ from torch.distributions import Normal, kl_divergence
 
 from gvae_backbones.neural_statistician import gaussian_kl
 from gvae_cli import api
+from gvae_cli.api.fewshot import trained_classes
 from gvae_cli.core import Posterior
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
@@ -101,14 +102,14 @@ def test_a_folder_of_classes_is_split_by_class(gvae):
         "fewshot", "--data", "own", "--ways", "5", "--shots", "1", "--episodes", "5", "--steps", "2", "--json"
     )
     assert json.loads(result.stdout)["model"][0]["queries"] == 4
-    assert len(api.load("ckpt.safetensors").trained.header.classes) == 13
+    assert len(trained_classes(api.load("ckpt.safetensors"))) == 13
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--ways 601", "at most 600 fit"),
-        ("--shots 20", "at most 19 fit"),
+        ("--ways 601", "at most 600 ways fit"),
+        ("--shots 20", "at most 19 shots fit"),
         ("--ways 1", "from 2 up"),
         ("--protocol lake", "Omniglot"),
     ],

@@ -1,5 +1,6 @@
 """Folders of images, as people really keep them."""
 
+import shutil
 import struct
 import zlib
 from pathlib import Path
@@ -26,13 +27,13 @@ def pixels(data):
 
 
 def test_layouts():
-    for name in ("training/cat/1.png", "training/dog/1.png", "Test/dog/2.png"):
-        save(GREY, Path("split") / name)
+    for i, name in enumerate(("training/cat/1.png", "training/dog/1.png", "Test/dog/2.png")):
+        save(GREY + i, Path("split") / name)
     split = load("split")
     assert split.ids_of(split.splits["test"]) == ["Test/dog/2.png"]
     assert split.columns["class"].classes == ("cat", "dog")
     for i in range(20):
-        save(GREY, Path(f"flat/{i}.png"))
+        save(GREY + i, Path(f"flat/{i}.png"))
     flat = load("flat")
     assert (flat.columns, len(flat.splits["test"]), flat.ids[:3]) == ({}, 2, ["0.png", "1.png", "2.png"])
 
@@ -92,3 +93,117 @@ def test_bad_folders_name_the_cause():
     Path("d/cut.png").write_bytes(whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:])
     with pytest.raises(UserError, match="64,000,000 pixels"):
         load()
+
+
+def folder_of(*patterns, each=6):
+    """Each pattern gives `each` images, all different."""
+    for number, pattern in enumerate(patterns):
+        for i in range(each):
+            save(np.roll(GREY, number, 0) + i, Path("d", pattern.format(i)))
+
+
+def layout(data, split):
+    names = data.columns["class"].names()
+    return {(data.ids[row].rpartition("/")[0], names[row]) for row in data.splits[split]}
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("{}/train", "{}/test"),
+        ("seg_train/{}", "seg_test/{}"),
+        ("seg_train/seg_train/{}", "seg_test/seg_test/{}"),
+        ("Training Set/{}/images", "ValidationSet/{}"),
+        ("images/train2017/{}/day1", "images/val2017/{}/day2"),
+    ],
+)
+def test_classes_and_splits_in_either_order(train, test):
+    folder_of(*(f"{side.format(name)}/{{}}.png" for side in (train, test) for name in ("bus", "train")))
+    data = load()
+    assert layout(data, "train") == {(train.format(name), name) for name in ("bus", "train")}
+    assert layout(data, "test") == {(test.format(name), name) for name in ("bus", "train")}
+
+
+def test_a_class_may_be_called_train_or_be_spelled_two_ways():
+    folder_of("bus/{}.png", "car/{}.png", "train/{}.png")
+    assert load().columns["class"].classes == ("bus", "car", "train")
+    shutil.rmtree("d")
+    folder_of("train/cat/{}.png", "test/Cat/{}.png", "train/a/{}.png", "train/A/{}.png")
+    assert load().columns["class"].classes == ("A", "a", "cat")
+
+
+def test_folders_within_a_class_are_that_class(said):
+    folder_of("cat/day1/{}.png", "cat/day2/{}.png", "dog/day1/{}.png")
+    assert load().columns["class"].classes == ("cat", "dog")
+    assert "cat/day1 are of the class 'cat'" in said()
+    assert load(class_folders=2).columns["class"].classes == ("cat/day1", "cat/day2", "dog/day1")
+
+
+def test_a_held_out_folder_with_no_labels_gives_way_to_labelled_images(said):
+    folder_of("train/ash/images/{}.JPEG", "train/oak/images/{}.JPEG", "val/images/{}.JPEG", each=10)
+    data = load()
+    assert data.columns["class"].classes == ("ash", "oak")
+    assert [name[:5] for name in data.ids_of(data.splits["test"])] == ["train"] * 2
+    assert not any(name.startswith("val") for name in data.ids_of(data.splits["train"]))
+    assert "10 images with no labels" in said()
+
+
+@pytest.mark.parametrize(
+    ("image", "other", "pattern"),
+    [
+        ("{}.png", "{}_mask.png", r"\*_mask"),
+        ("{}.jpg", "mask-{}.png", r"mask_\*"),
+        ("{}_img.png", "{}_seg.png", r"\*_seg"),
+        ("{}.png", "{}_flipped.png", r"\*_flipped"),
+        ("images/{}.png", "masks/{}.png", r"masks/\*"),
+    ],
+)
+def test_masks_are_not_examples(image, other, pattern):
+    folder_of(image, other)
+    with pytest.raises(UserError, match=f"6 files named {pattern}.*companions=skip.*companions=keep"):
+        load()
+    assert list(load(companions="skip").ids) == [image.format(i) for i in range(6)]
+    assert len(load(companions="keep").ids) == 12
+
+
+def test_names_that_only_look_like_masks_are_examples():
+    folder_of("mask/{}.png", "no_mask/{}.png", "eyes/{}_left.png", "eyes/{}_right.png", "mask/{} (1).png")
+    assert len(load().ids) == 30
+
+
+def test_files_that_are_not_read_are_counted(said):
+    folder_of("{}.jpg", "w{}.jfif")
+    for name in ("a.heic", "b.HEIC", "c.dcm", "Thumbs.db"):
+        Path("d", name).touch()
+    assert len(load().ids) == 12
+    assert "2 .heic, 1 .dcm." in said()
+
+
+@pytest.mark.parametrize("damage", [lambda raw: raw[: len(raw) // 2], lambda raw: raw[:128] + bytes(len(raw[128:]))])
+@pytest.mark.parametrize("kind", ["npy", "json"])
+def test_a_damaged_cache_is_rebuilt(monkeypatch, tmp_path, damage, kind):
+    monkeypatch.setenv("GVAE_CACHE", str(tmp_path / "cache"))
+    folder_of("{}.png")
+    expected = pixels(load())
+    for path in (found := list(Path("cache").rglob(f"*.{kind}"))):
+        path.write_bytes(damage(path.read_bytes()))
+    assert found
+    assert np.array_equal(pixels(load()), expected)
+
+
+def test_an_archive_of_splits():
+    images, labels = np.stack([GREY + i for i in range(30)]), np.arange(30)[:, None] % 3
+    for x, y, one_hot in (("{}_images", "{}_labels", False), ("X_{}", "y_{}", True)):
+        given = np.eye(3)[labels[:, 0]] if one_hot else labels
+        parts = {"train": slice(20), "test": slice(20, 30)}
+        np.savez(
+            "m.npz",
+            **{
+                name.format(side): each[rows]
+                for side, rows in parts.items()
+                for name, each in ((x, images), (y, given))
+            },
+        )
+        data = load("m.npz")
+        assert data.splits["test"].tolist() == list(range(20, 30))
+        assert data.class_column.names() == [str(i % 3) for i in range(30)]

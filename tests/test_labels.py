@@ -75,6 +75,11 @@ VARIANTS = {
     "Windows paths": CLEAN.replace("sub/", "C:\\scans\\d\\sub\\"),
     "decomposed accent": CLEAN.replace("é", "e\u0301"),
     "agreeing duplicate": CLEAN + "sub/a1.png,yes,31.50,north\n",
+    "spaces between": CLEAN.replace(",,", ",NA,").replace(",", "  "),
+    "CelebA's": "4\n" + CLEAN.replace("file,", "").replace(",,", ",NA,").replace(",", " "),
+    "units": CLEAN.replace("31.5", "31.5 kg").replace("40.25", "40.25kg").replace(",8,", ",8 KG,"),
+    "percentages": CLEAN.replace("31.5", "31.5%").replace("40.25", "40.25 %").replace(",8,", ",8%,"),
+    "spare row": CLEAN + "sub/zz.png,maybe,old,west\n",
     "spaces": CLEAN.replace(",", " , "),
 }
 
@@ -93,7 +98,7 @@ def test_a_workbook():
 @pytest.mark.parametrize(
     ("text", "settings", "message"),
     [
-        (CLEAN + "sub/zz.png,true,1,east\n", {}, "row 6, column 'file': 'sub/zz.png' matches no image"),
+        (CLEAN + "un_listed.png,true,1,east\n", {}, "row 6, column 'file': 'un_listed.png' matches no image"),
         (CLEAN + "a1,false,31.5,north\n", {}, "row 6, column 'smiling': it disagrees with row 2"),
         (CLEAN.replace(",8,", ",eight,"), {}, "row 5, column 'age': 'eight' is not a number"),
         (CLEAN.replace("31.5", "31,5"), {}, "row 2: it has more cells"),
@@ -103,6 +108,11 @@ def test_a_workbook():
         (CLEAN, {"group": "site"}, "sub/unlisted.png"),
         (CLEAN.replace("site", "age"), {}, "two columns called 'age'"),
         ("who,age\nx,1\n", {}, "No column"),
+        (
+            CLEAN.replace("31.5", "31.5 kg").replace("40.25", "40.25 kg").replace(",8,", ",8 lb,"),
+            {},
+            "row 5.*not in kg",
+        ),
         ("", {}, "needs a header"),
     ],
 )
@@ -156,7 +166,7 @@ def test_groups_stay_on_one_side(blocks):
     )
     sides = [set(data.groups.values[data.splits[split]]) for split in ("train", "validation", "test")]
     assert ([len(side) for side in sides], len(set.union(*sides))) == ([24, 3, 3], 30)
-    assert data.default_attrs == ("sick",)
+    assert data.default_attrs == ("class", "sick")
 
 
 def test_types_are_printed_and_can_be_overridden(gvae, blocks):

@@ -102,3 +102,18 @@ def test_erasure_loses_nothing(size, seed):
     for parameter in eraser.parameters():
         parameter.normal_(0, 0.1)
     assert torch.allclose(eraser.inverse(eraser(z, condition)[0], condition), z, atol=1e-4)
+
+
+def test_a_continuous_factors_scores_do_not_jump_and_are_withheld_on_few_rows():
+    factors = np.random.default_rng(0).normal(size=(2000, 2))
+
+    def score(factors):
+        return metrics.score(factors, dict(enumerate(factors.T)), ["mig", "dci"][: 1 + (len(factors) < 500)], False)
+
+    for count in (100, 101):
+        assert (score(factors[:count])["scores"], set(score(factors[:count])["skipped"])) == ({}, {"mig", "dci"})
+    for distinct in (100, 101):
+        repeated = np.stack(
+            [np.random.default_rng(i).choice(each[:distinct], 2000) for i, each in enumerate(factors.T)], 1
+        )
+        assert score(repeated)["scores"]["mig"]["value"] > 0.9

@@ -84,9 +84,9 @@ def test_a_file_put_in_place_is_judged_by_its_contents(serve, tmp_path):
 
 
 def test_cifar10_with_a_choice_of_classes(serve):
-    records = b"".join(bytes([label]) + bytes([label * 20]) * 1024 + bytes(2048) for label in range(10))
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
-        for name in cifar10.BATCHES:
+        for number, name in enumerate(cifar10.BATCHES):
+            records = b"".join(bytes([label, *[label * 20] * 1024, number]) + bytes(2047) for label in range(10))
             (member := tarfile.TarInfo(f"cifar-10-batches-bin/{name}")).size = len(records)
             archive.addfile(member, io.BytesIO(records))
     serve(cifar10, [buffer.getvalue()])
@@ -104,7 +104,10 @@ def test_shapes_splits_are_seeded_and_disjoint():
     assert np.array_equal(tuning.splits["test"], test.splits["test"])
     for data in (test, tuning):
         assert np.array_equal(np.sort(np.concatenate([data.splits[name] for name in SIDES])), data.splits["all"])
-    assert (len(test.splits["validation"]), len(tuning.splits[tuning.held_out])) == (500, 66_355)
+    assert (len(test.splits["validation"]), len(tuning.splits[tuning.held_out])) == pytest.approx((500, 66_355), 0.02)
+    unturned = test.splits["test"][test.factors["orientation"][test.splits["test"]] == 0]
+    assert np.isin(whole_turn := unturned + 39 * 32 * 32, test.splits["test"]).all()
+    assert (test.examples(unturned) == test.examples(whole_turn)).float().mean() > 0.9999
 
 
 def test_shapes_match_real_dsprites(real_data):

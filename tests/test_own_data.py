@@ -109,8 +109,8 @@ def test_celeba_layouts(tmp_path, monkeypatch, images, attributes, partition):
         "list_attr_celeba.csv": "image_id,Male,Smiling\n" + "".join(f"{n},{a},{b}\n" for n, a, b, _ in rows),
         "list_eval_partition.csv": "image_id,partition\n" + "".join(f"{n},{side}\n" for n, _, _, side in rows),
     }
-    for name, *_ in rows:
-        save(face, tmp_path / "celeba" / images / name, quality=95)
+    for number, (name, *_) in enumerate(rows):
+        save(face + 10 * number, tmp_path / "celeba" / images / name, quality=95)
     for name in (attributes, partition):
         (path := tmp_path / "celeba" / name).parent.mkdir(exist_ok=True)
         path.write_text(lists[name])
@@ -127,8 +127,7 @@ def test_edit_keeps_names_and_never_overwrites(gvae, guided, blocks):
     edited = np.stack([np.array(Image.open(f"out/deep/tall{i}.png"))[None] / 255 for i in range(100)])
     assert (kind_of_block(edited) == "wide").mean() > 0.7
     for source, out, message in [
-        ("in", "out", "not overwritten"),
-        ("in/deep/tall0.png", "in/deep", "not overwritten"),
+        ("in/deep/tall0.png", "in/deep", "one of the inputs"),
         ("in", "in/x", "mix"),
     ]:
         assert message in gvae("edit", guided.path, source, "--set", "class=wide", "--out", out, code=2).stderr
@@ -152,4 +151,4 @@ def test_a_full_disk_loses_nothing(gvae, guided, monkeypatch):
 
     monkeypatch.setattr("os.fsync", full)
     assert "traversal.png: No space left" in gvae("traverse", guided.path, "--seed", "1", code=2).stderr
-    assert [path.read_bytes() for path in Path().iterdir()] == [before]
+    assert [path.read_bytes() for path in Path().glob("*.png")] == [before]

@@ -92,8 +92,8 @@ def test_every_kind_of_input_gives_the_same_latents(guided, blocks):
         torch.tensor(array / 255)[None, None],
     ):
         assert torch.allclose(guided.encode(given), expected, atol=1e-4)
-    with pytest.raises(api.UserError, match="whole numbers"):
-        guided.encode(array - 100.0)
+    with pytest.raises(api.UserError, match="takes 0 to 255"):
+        guided.encode(array - 200.0)
     with pytest.raises(api.UserError, match="10 latents"):
         guided.decode(np.zeros(3))
 

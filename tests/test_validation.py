@@ -54,7 +54,7 @@ def validation_losses(folder):
 @given(st.integers(2, 300), st.integers(1, 9), st.sampled_from([0, 0.1, 0.5]), st.integers(2, 50))
 def test_validation_comes_out_of_training_and_keeps_subjects_whole(count, each, share, limit):
     subjects = Column.of_names([f"s{i // each}" for i in range(count)])
-    data = Dataset("d", ArrayStore(np.zeros((count, 1))), Preprocess(shape=(1,)), groups=subjects)
+    data = Dataset("d", ArrayStore(np.arange(count)[:, None]), Preprocess(shape=(1,)), groups=subjects)
     splits = with_splits(data, DataConfig(validation_share=share, validation_limit=limit)).splits
     without = with_splits(data, DataConfig(validation_share=0)).splits
     assert np.array_equal(splits["test"], without["test"])
@@ -72,7 +72,9 @@ def test_validation_comes_out_of_training_and_keeps_subjects_whole(count, each, 
 def test_a_few_large_classes_all_stay_in_training():
     digit = Column.of_names([str(i % 10) for i in range(9000)])
     splits = {"train": np.arange(8000), "test": np.arange(8000, 9000)}
-    data = Dataset("d", ArrayStore(np.zeros((9000, 1))), Preprocess(shape=(1,)), {"c": digit}, ("c",), splits=splits)
+    data = Dataset(
+        "d", ArrayStore(np.arange(9000)[:, None]), Preprocess(shape=(1,)), {"c": digit}, ("c",), splits=splits
+    )
     data = with_splits(data, DataConfig(hold_out_classes=True))
     assert (len(data.classes_in("train")), len(data.splits["validation"])) == (10, 500)
 
@@ -80,7 +82,7 @@ def test_a_few_large_classes_all_stay_in_training():
 def test_the_datas_own_validation_split_loses_the_subjects_of_other_splits():
     splits = {"train": np.array([0, 1]), "validation": np.array([2, 3, 4, 5]), "test": np.array([6])}
     groups = Column.of_names(list("abaccdd"))
-    data = Dataset("d", ArrayStore(np.zeros((7, 1))), Preprocess(shape=(1,)), splits=splits, groups=groups)
+    data = Dataset("d", ArrayStore(np.arange(7)[:, None]), Preprocess(shape=(1,)), splits=splits, groups=groups)
     assert with_splits(data, DataConfig(group="subject")).splits["validation"].tolist() == [3, 4]
 
 

@@ -64,7 +64,7 @@ class NeuralStatistician(Backbone):
     """Models sets of one class; its context is what few-shot classification compares."""
 
     config_class = StatisticianConfig
-    data_defaults: ClassVar[Settings] = {"hold_out_classes": True, "test_share": 0.25}
+    data_defaults: ClassVar[Settings] = {"hold_out_classes": True, "test_share": 0.25, "class_folders": 0}
 
     def __init__(self, config: StatisticianConfig, data: DataSpec, latent_dim: int) -> None:
         super().__init__(config, data, latent_dim)

@@ -1,85 +1,171 @@
 """Reads data the way that a trained model needs it."""
 
-import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gvae_cli.config.plan import located
-from gvae_cli.config.settings import read_settings, section, validated
-from gvae_cli.core import UserError
-from gvae_cli.data.config import DataConfig
-from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import NAMED, load_data
-from gvae_cli.model.trained import Trained
-from gvae_cli.storage.runs import CONFIG
+import numpy as np
 
-log = logging.getLogger(__name__)
+from gvae_cli.config.plan import located
+from gvae_cli.core import Attribute
+from gvae_cli.core.errors import UserError, aloud, counted, some
+from gvae_cli.data import overlap
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.load import NAMED, load_data, read_examples, with_labels
+from gvae_cli.data.outputs import Outputs
+from gvae_cli.data.splits import with_splits
+from gvae_cli.model.trained import Trained
+from gvae_cli.storage.examples import has_own_examples, has_own_split, read_record
+from gvae_cli.storage.runs import local_data
+
+UNCHECKED = (
+    "Whether the model was trained on these images can't be checked without its run folder, "
+    "so scores on them may be too good."
+)
 
 
 def own_config(trained: Trained) -> DataConfig | None:
-    """Where the model's own data is. A checkpoint holds no paths, but its run folder does."""
-    config = trained.config.data
-    if (beside := trained.path.with_name(CONFIG)).is_file():
-        local = validated(DataConfig, section(read_settings(beside), "data"), "data")
-        shared = local.shareable()
-        # An older file lacks the newer keys.
-        if all(getattr(shared, key) == getattr(config, key) for key in local.model_fields_set):
-            return config.model_copy(update={"source": local.source, "labels": local.labels})
-    return None
+    return local_data(trained.path, trained.header)
 
 
-def own_files(trained: Trained) -> list[str | None]:
+def outputs_for(trained: Trained, inputs: Sequence[Path | str | None] = (), force: bool = False) -> Outputs:
+    """A model's own data is an input of every command that opens it."""
     own = own_config(trained)
-    return [own.source, own.labels] if own else []
+    return Outputs([*inputs, *([own.source, *own.labels] if own else [])], force)
+
+
+def dial_attributes(trained: Trained) -> list[Attribute]:
+    names = {dial.name for dial in trained.settable_dials if dial.attribute}
+    return [each for each in trained.header.data.attributes if each.name in names]
+
+
+def rebuilt(trained: Trained, examples: Dataset, config: DataConfig) -> Dataset | None:
+    """For want of a record: the training data, split again, if these are exactly its examples."""
+    if not has_own_examples(trained.header, examples):
+        return None
+    if config.labels or not (config.group and trained.config.data.labels):
+        data = with_splits(with_labels(examples, config, dial_attributes(trained)), config)
+        if has_own_split(trained.header, data):
+            return data
+    needs = (
+        "its table of labels, with --labels" if trained.config.data.labels and not config.labels else "its run folder"
+    )
+    raise UserError(
+        f"'{examples.name}' is what the model was trained on, but its split is lost: that rests on the names of files, "
+        f"subjects and classes. Give {needs}, or restore those names."
+    )
+
+
+def record_for(trained: Trained, examples: Dataset, config: DataConfig) -> Dataset | None:
+    """What the model was trained on: as its run folder records, or else from the data itself."""
+    if record := read_record(trained.path, trained.header):
+        return record
+    own = own_config(trained)
+    tables = config.labels or tuple(path for path in (own.labels if own else ()) if Path(path).is_file())
+    if record := rebuilt(trained, examples, config.model_copy(update={"labels": tables})):
+        return record
+    if own is None or own.source in NAMED or not all(Path(path).exists() for path in (own.source, *own.labels)):
+        return None
+    if own.source == config.source:
+        raise UserError(
+            f"{own.source} has changed since the model was trained, and its run folder does not record which images "
+            "were held out. Restore it, or give --data a folder of new images only."
+        )
+    return rebuilt(trained, read_examples(own, trained.header.preprocess, dial_attributes(trained)), own)
+
+
+def own_named_set(trained: Trained, config: DataConfig, as_trained: bool) -> Dataset:
+    data = load_data(config, trained.header.preprocess, dial_attributes(trained))
+    if as_trained and not (has_own_examples(trained.header, data) and has_own_split(trained.header, data)):
+        raise UserError(
+            f"'{data.name}', or the labels that split it, has changed since the model was trained. "
+            "Restore it, or say where the labels are with --labels."
+        )
+    return replace(data, splits=data.splits | {"unseen": data.splits[data.held_out]})
+
+
+def with_subjects(data: Dataset, config: DataConfig) -> Dataset:
+    """A model that was trained by subject is scored by subject."""
+    if not config.group:
+        return data
+    groups = data.groups or (data.columns[config.group].as_classes() if config.group in data.columns else None)
+    names = [None] * len(data.store) if groups is None else groups.names()
+    if (unknown := names.count(None)) and config.labels:
+        raise UserError(
+            f"The model was trained with --group {config.group}, but the labels give none for "
+            f"{counted(unknown, 'example')}, such as {data.ids_of(np.array([names.index(None)]))[0]}. Give each one."
+        )
+    if unknown:
+        aloud(f"No table gives the '{config.group}' of {counted(unknown, 'example')}, so each is taken as a new one.")
+    return replace(
+        data, groups=Column.of_names([name or f"\0{key}" for name, key in zip(names, data.hashes, strict=True)])
+    )
+
+
+def say_unknown_classes(trained: Trained, data: Dataset) -> None:
+    for attribute in dial_attributes(trained):
+        if (labels := data.labels(attribute)) is not None:
+            rows, column = data.splits[data.held_out], data.columns[attribute.name]
+            if len(lost := rows[np.isnan(labels[rows]) & ~np.isnan(column.values[rows])]):
+                classes = some((column.classes[int(each)] for each in np.unique(column.values[lost])), 5)
+                aloud(
+                    f"Leaving out {counted(len(lost), 'label')} of '{attribute.name}' that the model lacks: {classes}."
+                )
 
 
 def data_for(
-    trained: Trained, source: str | None = None, labels: Path | None = None, labelled: bool = True, **changes: object
+    trained: Trained,
+    source: str | None = None,
+    labels: str | Path | Sequence[str | Path] | None = None,
+    labelled: bool = True,
+    **changes: object,
 ) -> Dataset:
-    """`source`, or else the model's own data, under the model's preprocessing.
+    """`source`, or else the model's own data, under the model's preprocessing, with no training example to score.
 
-    The model's own data is known by its contents, and is split as it was for training, so that held out stays so.
-    Other data that has no split is halved; its split `unseen` is all of it.
+    The split `unseen` is all that can be scored where no probe has to be fitted.
     Without `labelled`, no table is read, and only the split `all` is good.
     """
-    header, stored, own = trained.header, trained.config.data, own_config(trained)
+    own, known = own_config(trained), dial_attributes(trained)
+    stored = own or trained.config.data
     if source is None and own is None and stored.source not in NAMED:
-        raise UserError(f"This model was trained on {Path(stored.source).name}. Say where that is with --data.")
-    given = located(DataConfig(source=source or (own or stored).source, labels=labels and str(labels)))
-    halved = {"array": stored.array, "test_share": 0.5, "validation_share": 0, "holdout": stored.holdout}
-    other = given.model_copy(update=halved | changes)
-    is_own = given.source == stored.source
-    if given.source not in NAMED:
-        bare = load_data(other.model_copy(update={"labels": None}), header.preprocess)
-        if not (is_own := bare.fingerprint.examples == header.fingerprint.examples) and not labelled:
-            return bare
-        if not is_own and own and own.source == given.source:
-            raise UserError(
-                f"{given.source} has changed since the model was trained, so its held-out images can't be told. "
-                "Restore it, or give --data a folder of new images only."
-            )
-        if not is_own:
-            log.info("%s is not exactly the training data, so all of it is taken to be new to the model.", bare.name)
+        raise UserError("A checkpoint does not say where its data is. Give its run folder, or pass --data.")
+    given = located(DataConfig.model_validate({"source": source or stored.source, "labels": labels or ()}))
+    same_place = given.source == stored.source and (own is not None or given.source in NAMED)
+    tables = tuple(path for path in (own.labels if own and same_place else ()) if Path(path).is_file())
+    config = stored.model_copy(update={"source": given.source, "labels": given.labels, "crop": None} | changes)
+    if stored.labels and known:
+        config = config.model_copy(update={"attrs": tuple(each.name for each in known)})
 
-    config = other
-    if is_own:
-        config = stored.model_copy(
-            update={"source": given.source, "labels": given.labels or (own and own.labels)} | changes
-        )
+    if same_place and given.source in NAMED:
+        bare = {"labels": (), "group": None, "classes": () if stored.labels else config.classes}
+        config = config.model_copy(update={"labels": given.labels or tables} if labelled else bare)
+        return own_named_set(trained, config, labelled and not changes)
+    data = read_examples(config, trained.header.preprocess, known)
     if not labelled:
-        config = config.model_copy(
-            update={"labels": None, "group": None, "classes": () if stored.labels else config.classes}
-        )
-    elif config.labels and stored.labels:
-        kinds = {each.name: each.kind for each in header.data.attributes}
-        config = config.model_copy(update={"attrs": tuple(kinds), "types": kinds})
-    elif stored.labels and not config.labels and (config.group or config.classes):
-        raise UserError(f"This model's split depends on {Path(stored.labels).name}. Say where that is with --labels.")
-    data = load_data(config, header.preprocess)
-    if is_own and labelled and not changes and data.fingerprint.split != header.fingerprint.split:
-        raise UserError(
-            f"The files or groups of {given.source} were renamed since training, so its split is lost. Restore them."
-        )
-    return replace(
-        data, splits=data.splits | {"unseen": data.splits[data.held_out if is_own or given.source in NAMED else "all"]}
-    )
+        rows, record = np.arange(len(data.store)), read_record(trained.path, trained.header)
+        if stored.classes and record and np.array_equal(data.hashes, record.hashes):
+            rows = record.splits["all"]
+        elif stored.classes and not stored.labels and has_own_examples(trained.header, data):
+            rows = with_splits(data, config.model_copy(update={"group": None})).splits["all"]
+        return replace(data, splits={"all": rows})
+
+    if record := record_for(trained, data, config):
+        overlap.require_unaltered(data, record, same_place)
+        if not (given.labels or overlap.is_renamed(data, record)):
+            config = config.model_copy(update={"labels": tables})
+    data = with_labels(data, config, known)
+    data = with_subjects(overlap.with_recorded_labels(data, record) if record and not config.labels else data, config)
+    halves = {"test_share": 0.5, "validation_share": 0, "split_version": 2, "classes": (), "hold_out_classes": False}
+    halving = config.model_copy(update=halves | ({} if given.source in NAMED else {"holdout": "test"}))
+    if record:
+        data = overlap.split_by_record(data, record, halving, config.holdout)
+    else:
+        apart = stored.source == "shapes" or {stored.source, given.source} <= NAMED.keys()
+        data = replace(overlap.halved(data, halving, np.zeros(len(data.store), bool)), checked=apart)
+    if given.source in NAMED:  # Its test split is what others' results are on.
+        data = replace(data, splits=data.splits | {"unseen": data.splits[data.held_out]})
+    if not data.checked:
+        aloud(UNCHECKED)
+    say_unknown_classes(trained, data)
+    return data

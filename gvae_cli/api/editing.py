@@ -1,12 +1,9 @@
 """Edits files on disk."""
 
-import logging
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,33 +13,29 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from gvae_cli.api.datasets import outputs_for
 from gvae_cli.api.model import Model
 from gvae_cli.core import UserError
-from gvae_cli.core.errors import some
 from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
 from gvae_cli.data.dataset import unit_range
 from gvae_cli.data.files import atomic
+from gvae_cli.data.ledger import written_by_gvae
 from gvae_cli.data.originals import Original
-from gvae_cli.data.pixels import SUFFIXES, Whole, prepare, require_familiar
-from gvae_cli.data.readers.folder import find_images, is_clutter
+from gvae_cli.data.pixels import Whole, prepare, range_of, require_framed
+from gvae_cli.data.rasters import SUFFIXES, Range
+from gvae_cli.data.readers.folder import find_images
 from gvae_cli.data.readers.numpy_files import load_arrays
 from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_whole, edits_of, wanted_latents
 from gvae_cli.model.trained import Trained, Values
 from gvae_cli.render import pictures
-from gvae_cli.render.edit_table import Outcome, Readings, edit_table
+from gvae_cli.render.edit_table import Outcome, Readings, edit_table, with_earlier_rows
 from gvae_cli.render.exports import write_csv
-
-log = logging.getLogger(__name__)
 
 MOST_PIXELS, MOST_WRITERS = 2**25, 4
 
 
 def is_array(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
-
-
-def is_passed_over(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() not in SUFFIXES and not is_clutter(path.name)
 
 
 def save_array(path: Path, array: np.ndarray) -> None:
@@ -60,12 +53,6 @@ def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
             )
         if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
             raise UserError(f"--out {out} lies in {source}, where edits would mix with the originals. Choose another.")
-        if others := Counter(each.suffix.lower() for each in source.rglob("*.*") if is_passed_over(each)):
-            log.info(
-                "Passing over files of other kinds in %s: %s.",
-                source,
-                some(f"{n:,} {kind}" for kind, n in others.items()),
-            )
         pairs = (
             [(out / name, source / name) for name in find_images(source)]
             if source.is_dir()
@@ -74,7 +61,6 @@ def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
         for target, original in pairs:
             if found.setdefault(target, original) != original:
                 raise UserError(f"{found[target]} and {original} would both become {target}. Edit them apart.")
-    pictures.require_new(list(found))
     return found
 
 
@@ -97,27 +83,29 @@ def write_renderings(model: Model, files: dict[Path, Path], values: Values) -> N
 def write_array(trained: Trained, source: Path, target: Path, values: Values) -> Readings:
     """Whole numbers stay so in images, but features become floats."""
     preprocess, (given,) = trained.header.preprocess, load_arrays(source).values()
-    own = whole_array(batch := as_batch(given, preprocess), preprocess, str(source))
+    between = value_range(batch := as_batch(given, preprocess), preprocess, str(source))
+    own = whole_array(batch, between, preprocess, str(source))
     start = Start.of(trained, own.seen(preprocess))
     wanted = wanted_latents(trained, start.z, values)
     edited = replace(own, x=torch.cat(edited_whole(trained, start, wanted, [own])))
     numbers = (
         channels_first(batch, "") if trained.header.data.is_image else batch.astype(np.result_type(batch, np.float32))
     )
-    save_array(target, laid_out_as(in_units(edited.x, own.x, numbers, *value_range(batch, preprocess, "")), given))
+    save_array(target, laid_out_as(in_units(edited.x, own.x, numbers, *between), given))
     return Readings.of(trained, start, wanted, edited.seen(preprocess))
 
 
 def write_images(trained: Trained, originals: list[Original], targets: list[Path], values: Values) -> Readings:
     """A file that needs no change is copied."""
     preprocess = trained.header.preprocess
+    ranges = [range_of(each.raster, preprocess, str(each.path)) for each in originals]
 
-    def model_input(original: Original) -> Tensor:
-        x = prepare(pixels := original.pixels, preprocess, str(original.path))
-        require_familiar(pixels, preprocess, str(original.path))
+    def model_input(original: Original, between: Range) -> Tensor:
+        x = prepare(original.raster.values, between, preprocess, str(original.path))
+        require_framed(original.raster.values, preprocess, str(original.path))
         return x
 
-    x = torch.stack([model_input(each) for each in originals])
+    x = torch.stack(list(map(model_input, originals, ranges)))
     start = Start.of(trained, unit_range(x))
     wanted = wanted_latents(trained, start.z, values)
 
@@ -130,7 +118,7 @@ def write_images(trained: Trained, originals: list[Original], targets: list[Path
             targets[row],
             lambda image: edit.on_whole(Whole(image, preprocess.crop), preprocess.invert),
             lambda image: edit.moved(image, preprocess.crop),
-            preprocess,
+            ranges[row],
         )
         return Whole(edited, preprocess.crop).seen(preprocess)
 
@@ -167,12 +155,20 @@ def write_edits(trained: Trained, files: dict[Path, Path], values: Values, root:
     return pd.concat(tables)
 
 
-def edit_files(model: Model, given: Sequence[Path], values: Values, out: Path, rendered: bool = False) -> Outcome:
+def edit_files(
+    model: Model, given: Sequence[Path], values: Values, out: Path, rendered: bool = False, force: bool = False
+) -> Outcome:
     """The edits are made aside and then moved into place, so that a bad file leaves no half-done folder."""
-    files, table = destinations(given, out), None
+    files, table, listing = destinations(given, out), None, out / "edits.csv"
     model.trained.set(torch.zeros(1, len(model.names)), values)
     nearest = next(folder for folder in (out, *out.resolve().parents) if folder.is_dir())
-    with TemporaryDirectory(prefix=".gvae-", dir=nearest) as aside:
+    extended = bool(written_by_gvae([listing]))
+    with (
+        outputs_for(model.trained, list(files.values()), force).writing(
+            out, [*files, *[listing] * (extended or not rendered)]
+        ),
+        TemporaryDirectory(prefix=".gvae-", dir=nearest) as aside,
+    ):
         staged = {target: Path(aside, target.relative_to(out)) for target in files}
         sources = {staged[target]: original for target, original in files.items()}
         if rendered:
@@ -182,8 +178,10 @@ def edit_files(model: Model, given: Sequence[Path], values: Values, out: Path, r
         for target, path in staged.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, target)
+        if extended:
+            write_csv(listing, with_earlier_rows(listing, [each.relative_to(out).as_posix() for each in files], table))
+        elif table is not None:
+            write_csv(listing, table)
     if table is None:
         return Outcome(len(files), out)
-    names = (out / f"edits{f'-{number}' * (number > 1)}.csv" for number in count(1))
-    write_csv(path := next(name for name in names if not name.exists()), table)
-    return Outcome(len(files), out, table["result"].value_counts().to_dict(), path)
+    return Outcome(len(files), out, table["result"].value_counts().to_dict(), listing)

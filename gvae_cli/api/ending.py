@@ -7,6 +7,7 @@ from pathlib import Path
 from gvae_cli.core import Results
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic
+from gvae_cli.data.ledger import record
 from gvae_cli.evaluation import heldout
 from gvae_cli.evaluation.audit import audit
 from gvae_cli.evaluation.validation import overfitting
@@ -44,6 +45,7 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
         baseline, cooling = heldout.baseline(trained, data, "validation"), trained.header.cooling
         with atomic(drawn["Curves"]) as temporary:
             curves(history, baseline, metrics.get("kept_step"), cooling).save(temporary)
+    record(list(drawn.values()), drawn["Traversals"])
     metrics["audit"] = audit(trained, data, full=False)
     with atomic(run.folder / "heldout.json") as temporary:
         temporary.write_text(json.dumps(metrics, indent=2))

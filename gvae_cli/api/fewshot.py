@@ -16,25 +16,32 @@ from gvae_cli.api.training import Watcher, train
 from gvae_cli.config.plan import located
 from gvae_cli.config.registry import find
 from gvae_cli.core import Results, Settings, UserError
-from gvae_cli.core.errors import some
+from gvae_cli.core.errors import aloud, counted, some
 from gvae_cli.data.batches import by_class
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import NAMED, load_data
+from gvae_cli.data.load import NAMED, load_data, read_examples
 from gvae_cli.data.readers import lake_runs
 from gvae_cli.evaluation import episodes
 from gvae_cli.evaluation.fewshot import Embedder, Encoded, Pixels, classify, episode_accuracies, summary
+from gvae_cli.storage.examples import read_record
 from gvae_cli.storage.runs import RESUME, newest_first
 
 log = logging.getLogger(__name__)
 
 BACKBONE = "neural-statistician"
+MOST_SHARED = 0.2
+"""A class with a larger share of training images is a training class. Fewer may be blanks, or misfiled."""
 
 
 def seen_in(trained_on: Iterable[str], classes: Iterable[str]) -> list[str]:
     """Classes are matched by their last two folders, so that unpacking an archive elsewhere hides nothing."""
     known = {tuple(name.split("/")[-2:]) for name in trained_on}
     return [name for name in classes if tuple(name.split("/")[-2:]) in known]
+
+
+def not_new(classes: Sequence[str], remedy: str = "Score it on other classes, with --data") -> UserError:
+    return UserError(f"Few-shot scores need new classes, but training includes {some(classes, 3)}. {remedy}.")
 
 
 class Task:
@@ -53,17 +60,26 @@ class Task:
             self.episodes = {(20, 1): self.runs.episodes}
         else:
             draw = episodes.draw_with_learn2learn if protocol == "learn2learn" else episodes.draw
-            self.episodes = {cell: draw(self.pool, *cell, count, seed) for cell in product(ways, shots)}
+            hardest_first = sorted(product(ways, shots), reverse=True)  # So that what a refusal offers fits all.
+            drawn = {cell: draw(self.pool, *cell, count, seed) for cell in hardest_first}
+            self.episodes = {cell: drawn[cell] for cell in product(ways, shots)}
+
+    def say_small_classes(self) -> None:
+        for shots in sorted({shots for _, shots in self.episodes} if self.runs is None else ()):
+            if small := self.pool.smaller_than(needed := 2 * shots if self.protocol == "learn2learn" else shots + 1):
+                aloud(
+                    f"{shots}-shot episodes leave out {counted(len(small), 'class')} "
+                    f"of under {needed} images: {some(small, 3)}."
+                )
 
     def require_unseen(self, trained_on: Sequence[str]) -> None:
         seen = seen_in(trained_on, self.pool.classes)
         if self.runs is not None:
             seen = [name for name in trained_on if lake_runs.ALPHABETS.intersection(name.split("/"))]
         if seen:
-            remedy = "Score it on other classes, with --data"
             if self.data.name == "omniglot":
-                remedy = f"Leave out CKPT, or train with --opt data.protocol={self.protocol}"
-            raise UserError(f"Few-shot scores need new classes, but training includes {some(seen, 3)}. {remedy}.")
+                raise not_new(seen, f"Leave out CKPT, or train with --opt data.protocol={self.protocol}")
+            raise not_new(seen)
 
     def score(self, embedder: Embedder, device: torch.device) -> list[Results]:
         encoded = Encoded.of(embedder, self.pool.images() if self.runs is None else self.runs.images.split(400), device)
@@ -85,13 +101,32 @@ def data_settings(data: str, protocol: str, holdout: str) -> Settings:
 
 
 def task_data(model: Model | None, settings: Settings) -> Dataset:
-    """All of a user's folder can be tested on, if the model has met none of its classes."""
+    """A user's classes are scored if the model never met them, by their images or by their names."""
     if model is None:
         return load_data(DataConfig(**find("backbone", BACKBONE).data_defaults | settings))
     data = data_for(model.trained, settings["source"], protocol=settings["protocol"], holdout=settings["holdout"])
-    if settings["source"] not in NAMED and not seen_in(model.trained.header.classes, data.classes_in("all")):
-        return replace(data, held_out="all")
-    return data
+    if settings["source"] in NAMED or (column := data.class_column) is None:
+        return data
+    met, rows = seen_in(trained_classes(model), column.classes), data.splits["unseen"]
+    sizes, trained = (
+        np.bincount(column.values[each][~np.isnan(column.values[each])].astype(int), minlength=len(column.classes))
+        for each in (data.splits["all"], data.trained_on)
+    )
+    met += [
+        name for name, size, count in zip(column.classes, sizes, trained, strict=True) if count > MOST_SHARED * size
+    ]
+    new = rows[~np.isin(column.values[rows], [column.classes.index(name) for name in met])]
+    if met and not len(new):
+        raise not_new(sorted(set(met)))
+    if len(new) < len(rows):
+        met = sorted(set(met) & set(data.classes_in("unseen")))
+        aloud(f"Leaving out {counted(len(met), 'class')} that the model was trained on: {some(met, 3)}.")
+    return replace(data, splits=data.splits | {"unseen": new}, held_out="unseen")
+
+
+def trained_classes(model: Model) -> tuple[str, ...]:
+    record = read_record(model.path, model.trained.header)
+    return model.trained.header.classes if record is None else record.classes_in("train")
 
 
 def suitable_run(settings: Settings) -> Path | None:
@@ -117,8 +152,10 @@ def predict(model: Model, support: Path, query: Path) -> pd.DataFrame:
     """Label each image under `query` from the examples under `support`, which has a folder for each class."""
 
     def read(folder: Path, preprocess: Preprocess) -> tuple[Dataset, Encoded]:
-        data = load_data(DataConfig(source=str(folder.resolve())), preprocess)
-        return data, Encoded.of(model.trained, data.chunks(data.splits["all"]), model.trained.device)
+        data = read_examples(
+            model.trained.config.data.model_copy(update={"source": str(folder.resolve())}), preprocess, ()
+        )
+        return data, Encoded.of(model.trained, data.chunks(np.arange(len(data.store))), model.trained.device)
 
     known, examples = read(support, model.preprocess)
     column = known.class_column
@@ -127,12 +164,14 @@ def predict(model: Model, support: Path, query: Path) -> pd.DataFrame:
             f"Every image under {support} must be in a folder named for its class, with two classes or more."
         )
     asked, queries = read(query, model.preprocess)
-    chosen, margins = classify(examples, by_class(column.values, known.splits["all"]), queries)
+    chosen, margins = classify(examples, by_class(column.values, np.arange(len(known.store))), queries)
     labels = [column.classes[index] for index in chosen.tolist()]
     return pd.DataFrame({"id": asked.ids, "class": labels, "margin": margins.numpy()})
 
 
 def score_all(task: Task, model: Model | None, device: torch.device) -> Results:
+    task.say_small_classes()
     scores = {} if model is None else {"model": task.score(model.trained, device)}
-    about = {"data": task.data.name, "protocol": task.protocol, "checkpoint": model and str(model.path)}
+    about: Results = {"data": task.data.name, "protocol": task.protocol, "checkpoint": model and str(model.path)}
+    about |= {"checked": task.data.checked, "left_out": len(task.data.trained_on)}
     return about | scores | {"pixels": task.score(Pixels(), device)}

@@ -51,7 +51,9 @@ class Guidance(nn.Module):
     ) -> None:
         super().__init__()
         arrays = {key: torch.as_tensor(each).cpu().numpy() for key, each in (labels or {}).items()}
-        attributes = {key: as_column(each, None).describe(key, np.arange(len(each))) for key, each in arrays.items()}
+        attributes = {
+            key: as_column(each, None, key).describe(key, np.arange(len(each))) for key, each in arrays.items()
+        }
         self.codes = {
             key: torch.tensor(np.unique(each[~np.isnan(each)])).float()
             for key, each in arrays.items()

@@ -9,27 +9,28 @@ from PIL import Image
 from torch import Tensor
 
 from gvae_cli.core import UserError
-from gvae_cli.data.arrays import as_batch, scaled, whole_array
+from gvae_cli.data.arrays import given_array
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.dataset import unit_range
-from gvae_cli.data.pixels import Whole, from_pixels, prepare, read_image, to_array
+from gvae_cli.data.pixels import Whole, from_pixels, prepare, range_of
+from gvae_cli.data.rasters import Raster, from_pillow, read_image
 
 Example = str | Path | Image.Image | np.ndarray | Tensor
 Examples = Example | Sequence[Example]
 
 
-def unpacked(examples: Examples) -> Iterator[tuple[np.ndarray, str | None]]:
-    """Each image's pixels with its name, and each array with none."""
+def unpacked(examples: Examples) -> Iterator[tuple[Raster, str] | np.ndarray]:
+    """Each image's pixels with its name, and each array as it is."""
     if isinstance(examples, Tensor):
         examples = (
             examples.detach().cpu().to(examples.dtype if examples.dtype != torch.bfloat16 else torch.float32).numpy()
         )
     if isinstance(examples, np.ndarray):
-        yield examples, None
+        yield examples
     elif isinstance(examples, Image.Image):
-        yield to_array(examples), "The image"
+        yield from_pillow(examples), "The image"
     elif isinstance(examples, str | Path):
-        yield read_image(Path(examples)), str(examples)
+        yield read_image(Path(examples).expanduser()), str(examples)
     elif listed := list(examples):
         for each in listed:
             yield from unpacked(each)
@@ -39,12 +40,15 @@ def unpacked(examples: Examples) -> Iterator[tuple[np.ndarray, str | None]]:
 
 def as_input(examples: Examples, preprocess: Preprocess) -> Tensor:
     """One example or many → [N, *shape] in 0..1."""
+
+    def from_image(raster: Raster, name: str) -> Tensor:
+        return unit_range(prepare(raster.values, range_of(raster, preprocess, name), preprocess, name))[None]
+
+    given = unpacked(examples)
     return torch.cat(
         [
-            unit_range(prepare(array, preprocess, name))[None]
-            if name
-            else scaled(as_batch(array, preprocess), preprocess, "The array")
-            for array, name in unpacked(examples)
+            from_image(*each) if isinstance(each, tuple) else given_array(each, preprocess).seen(preprocess)
+            for each in given
         ]
     )
 
@@ -53,7 +57,15 @@ def to_edit(examples: Examples, preprocess: Preprocess) -> list[tuple[Tensor, Wh
     """Each image or array: as the model's input, and at its own size."""
 
     def from_array(array: np.ndarray) -> tuple[Tensor, Whole]:
-        own = whole_array(as_batch(array, preprocess), preprocess, "The array")
+        own = given_array(array, preprocess)
         return own.seen(preprocess), own
 
-    return [from_pixels(array, preprocess, name) if name else from_array(array) for array, name in unpacked(examples)]
+    given = unpacked(examples)
+    return [
+        from_pixels(each[0], preprocess, each[1]) if isinstance(each, tuple) else from_array(each) for each in given
+    ]
+
+
+def files_among(examples: Examples | None) -> list[str | Path]:
+    listed = examples if isinstance(examples, list | tuple) else [examples]
+    return [each for each in listed if isinstance(each, str | Path)]

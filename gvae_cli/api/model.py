@@ -8,9 +8,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gvae_cli.api.inputs import Examples, as_input, to_edit
+from gvae_cli.api.datasets import outputs_for
+from gvae_cli.api.inputs import Examples, as_input, files_among, to_edit
 from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
+from gvae_cli.core.dial import FURTHEST
 from gvae_cli.data.arrays import in_data_units, unscaled
 from gvae_cli.data.pixels import with_channels
 from gvae_cli.model.counterfactual import Start, counterfactual, edited_whole, wanted_latents
@@ -51,6 +53,8 @@ class Model:
         latents = torch.atleast_2d(torch.as_tensor(z).float())
         if latents.shape[1:] != (len(self.names),):
             raise UserError(f"The model has {len(self.names)} latents, but was given the shape {tuple(latents.shape)}.")
+        if not (latents.abs() <= 10 * FURTHEST).all():
+            raise UserError(f"Latents must be finite, and within ±{10 * FURTHEST:,}.")
         return unscaled(self.trained.decode(latents), self.preprocess)
 
     def edit(
@@ -98,6 +102,7 @@ class Model:
         span: float | None = None,
         seed: int = 0,
         rendered: bool = False,
+        force: bool = False,
     ) -> Image.Image:
         """A labelled grid that sweeps each of `dims`, counted from 1 or named. `out` may be a .png or a .gif."""
         trained = self.trained
@@ -112,7 +117,8 @@ class Model:
         steps = steps or (25 if str(out).lower().endswith(".gif") else 9)
         panels = traversal.traversal(trained, start, slots, steps, span, rendered)
         if out is not None:
-            pictures.save(panels, self.preprocess, Path(out))
+            with outputs_for(trained, files_among(examples), force).writing(path := Path(out).expanduser()):
+                pictures.save(panels, self.preprocess, path)
         return pictures.draw(panels, self.preprocess)
 
 

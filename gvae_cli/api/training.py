@@ -1,6 +1,5 @@
 """A whole run: settle it, train, measure, and draw."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,18 +11,18 @@ from gvae_cli.api.ending import Ending, end_run
 from gvae_cli.api.model import Model
 from gvae_cli.api.request import request
 from gvae_cli.core import Settings
+from gvae_cli.core.errors import aloud
 from gvae_cli.evaluation.validation import validator_for
 from gvae_cli.model.trained import Trained
 from gvae_cli.render.audit_text import verdicts
 from gvae_cli.render.findings import warnings_of
 from gvae_cli.storage.checkpoint import read_header
+from gvae_cli.storage.examples import write_record
 from gvae_cli.storage.runs import Run
 from gvae_cli.training import launch
 from gvae_cli.training.loop import Report, Trainer
 from gvae_cli.training.parallel import join_world
 from gvae_cli.training.vae_learner import VaeLearner
-
-log = logging.getLogger(__name__)
 
 
 class Watcher:
@@ -37,10 +36,10 @@ class Watcher:
 
     def finished(self, ending: Ending) -> None:
         for warning in warnings_of(ending.metrics):
-            log.warning(warning)
+            aloud(warning)
         for verdict in verdicts(ending.metrics["audit"]):
             if verdict.grade != "works":
-                log.warning("Dial '%s': %s. %s", verdict.dial, verdict.grade, verdict.explained)
+                aloud(f"Dial '{verdict.dial}': {verdict.grade}. {verdict.explained}")
 
 
 def train(
@@ -66,11 +65,12 @@ def train(
     )
     begin = launch.resume if resume else launch.start
     with join_world(device) as world:
-        trainer, run = begin(asked, Path(out) if out else None, world)
+        trainer, run = begin(asked, Path(out).expanduser() if out else None, world)
         validator = validator_for(trainer.plan, trainer.learner.network, world.device, world.size)
         with run.locked() if world.writes else nullcontext():
             if world.writes:
                 run.write_config(trainer.plan.config)
+                write_record(run.folder, trainer.plan)
                 watcher.started(trainer, run, validates=validator is not None)
             trainer.fit(run, watcher.reported, validator)
         header, weights = world.from_writer(lambda: (read_header(run.checkpoint), load_file(run.checkpoint)))

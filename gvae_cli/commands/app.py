@@ -2,9 +2,11 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -26,6 +28,7 @@ from gvae_cli.commands import (
     traverse,
 )
 from gvae_cli.commands.console import Notes, note
+from gvae_cli.text import inert
 
 app = typer.Typer(
     help="Give a variational autoencoder named dials (Guided-VAE, Ding et al., CVPR 2020).",
@@ -49,6 +52,14 @@ def setup(
     logger.setLevel(logging.INFO)
     logger.handlers = [Notes()]
     logger.propagate = False
+    warnings.formatwarning = lambda message, category, *_: inert(f"{category.__name__}: {message}\n")
+
+
+def at_home(value: Any) -> Any:
+    """A shell leaves the `~` in `--out=~/x`, and Windows' leaves any."""
+    if isinstance(value, list):
+        return list(map(at_home, value))
+    return value.expanduser() if isinstance(value, Path) else value
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -62,7 +73,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         from gvae_cli.training.signals import Interrupted
 
         try:
-            command(**arguments)
+            command(**{name: at_home(value) for name, value in arguments.items()})
         except Interrupted as stop:
             note(str(stop))
             raise typer.Exit(128 + stop.signal) from stop

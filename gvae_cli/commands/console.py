@@ -2,19 +2,15 @@
 
 import json
 import logging
-import re
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.table import Table
 
+from gvae_cli.text import inert
+
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
-
-
-def inert(text: object) -> str:
-    """Names come from users' files, so control characters are shown and never obeyed."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def say(text: str) -> None:

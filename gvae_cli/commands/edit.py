@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Rendered, assignments
+from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Force, Rendered, assignments
 
 
 def edit(
@@ -15,6 +15,7 @@ def edit(
     pairs: Assignments = None,
     out: Annotated[Path, Option(help="The folder for the edited files, which keep their names.")] = Path("edited"),
     rendered: Rendered = False,
+    force: Force = False,
     backbone: Code = None,
     device: Device = "auto",
 ) -> None:
@@ -29,5 +30,5 @@ def edit(
         raise api.UserError(
             f"Say what to change, with --set NAME=VALUE. The dials: {', '.join(model.dials) or 'z1, z2, ...'}."
         )
-    for line in summary(edit_files(model, images, values, out, rendered)):
+    for line in summary(edit_files(model, images, values, out, rendered, force)):
         say(line)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gvae_cli.commands.console import say, say_json, say_table
-from gvae_cli.commands.options import Code, Data, Device, Json, Labels, check_out, words
+from gvae_cli.commands.options import Code, Data, Device, Force, Json, Labels, check_suffix, words
 from gvae_cli.commands.verdicts import say_verdicts
 
 
@@ -21,13 +21,14 @@ def evaluate(
     report: Annotated[Path | None, Option(help="Also write a self-contained .html page.")] = None,
     latents: Annotated[Path | None, Option(help="In place of CKPT: any model's latents (.csv, .npy or .npz).")] = None,
     factors: Annotated[Path | None, Option(help="The factors that go with --latents.")] = None,
+    force: Force = False,
     backbone: Code = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Measure a model on held-out images, and audit its dials."""
     from gvae_cli import api
-    from gvae_cli.api.datasets import data_for
+    from gvae_cli.api.datasets import data_for, outputs_for
     from gvae_cli.evaluation import elsewhere
     from gvae_cli.evaluation.suite import Suite, wanted_metrics
     from gvae_cli.render import audit_text, findings
@@ -38,12 +39,14 @@ def evaluate(
     elif checkpoint and not (latents or factors):
         wanted = wanted_metrics(words(metrics))
         if report:
-            check_out(report, (".html",))
+            check_suffix(report, ".html")
         trained = api.load(checkpoint, device, backbone).trained
+        (outputs := outputs_for(trained, [data, *(labels or [])], force)).check(filter(None, [report]))
         dataset = data_for(trained, data, labels)
         result = Suite(trained, dataset).run(wanted)
         if report:
-            write_report(report, trained, dataset, result)
+            with outputs.writing(report):
+                write_report(report, trained, dataset, result)
     else:
         raise api.UserError("Give CKPT, or else only --latents FILE and --factors FILE.")
     if as_json:

@@ -6,18 +6,23 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Checkpoint, Code, require_extra
+from gvae_cli.commands.options import Checkpoint, Code, Force, require_extra
 
 
 def export(
     checkpoint: Checkpoint,
     out: Annotated[Path, Option(help="The folder for encoder.onnx and decoder.onnx.")] = Path("onnx"),
+    force: Force = False,
     backbone: Code = None,
 ) -> None:
     """Write the encoder and decoder as ONNX, checked against onnxruntime."""
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     from gvae_cli import api
-    from gvae_cli.model.export import export_onnx
+    from gvae_cli.api.datasets import outputs_for
+    from gvae_cli.model.export import FILES, export_onnx
 
-    for path, difference in export_onnx(api.load(checkpoint, "cpu", backbone).trained, out).items():
+    trained = api.load(checkpoint, "cpu", backbone).trained
+    with outputs_for(trained, force=force).writing(out, [out / name for name in FILES]):
+        differences = export_onnx(trained, out)
+    for path, difference in differences.items():
         say(f"Wrote {path}; in onnxruntime it differs from the model by at most {difference:.1e}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from gvae_cli.commands.console import note, say, say_json, say_table
-from gvae_cli.commands.options import Code, Device, Json, Seed, check_out, words
+from gvae_cli.commands.options import Code, Device, Force, Json, Seed, check_suffix, words
 
 if TYPE_CHECKING:
     from gvae_cli.api import Model
@@ -48,6 +48,7 @@ def fewshot(
     query: Annotated[Path | None, Option(help="A folder of images to label from --support.")] = None,
     out: Annotated[Path, Option(help="Where those labels go.")] = Path("predictions.csv"),
     seed: Seed = 0,
+    force: Force = False,
     backbone: Code = None,
     device: Device = "auto",
     as_json: Json = False,
@@ -62,7 +63,7 @@ def fewshot(
     if support or query:
         if not (checkpoint and support and query):
             raise api.UserError("To label your own images, give CKPT, --support DIR and --query DIR together.")
-        return label_queries(api.load(checkpoint, device, backbone), support, query, out, as_json)
+        return label_queries(api.load(checkpoint, device, backbone), support, query, out, force, as_json)
 
     protocol, chosen = choose("protocol", protocol, ("vinyals", "lake", "learn2learn")), pick_device(device)
     settings = flow.data_settings(data, protocol, choose("split", split, ("test", "validation")))
@@ -76,18 +77,19 @@ def fewshot(
             model = flow.find_or_train(settings, device, progress, steps=steps)
         task = flow.Task(flow.task_data(model, settings), protocol, *cells, episodes, seed)
     if model is not None:
-        task.require_unseen(model.trained.header.classes)
+        task.require_unseen(flow.trained_classes(model))
     (say_json if as_json else say_scores)(flow.score_all(task, model, chosen))
 
 
-def label_queries(model: "Model", support: Path, query: Path, out: Path, as_json: bool) -> None:
-    from gvae_cli.api.datasets import own_files
+def label_queries(model: "Model", support: Path, query: Path, out: Path, force: bool, as_json: bool) -> None:
+    from gvae_cli.api.datasets import outputs_for
     from gvae_cli.api.fewshot import predict
     from gvae_cli.render.exports import inert_path, inert_text, write_csv
 
-    check_out(out, (".csv",), own_files(model.trained))
-    table = predict(model, support, query)
-    write_csv(out, table.assign(**{"id": table["id"].map(inert_path), "class": table["class"].map(inert_text)}))
+    check_suffix(out, ".csv")
+    with outputs_for(model.trained, force=force).writing(out):
+        table = predict(model, support, query)
+        write_csv(out, table.assign(**{"id": table["id"].map(inert_path), "class": table["class"].map(inert_text)}))
     if as_json:
         say_json({"out": str(out), "predictions": table.to_dict("records")})
     else:

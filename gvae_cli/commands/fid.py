@@ -30,18 +30,21 @@ def fid(
     from gvae_cli.evaluation.features import Features
     from gvae_cli.model.devices import pick_device
 
+    about: dict[str, object] = {}
     if second is None:
         trained = api.load(first, device, backbone).trained
         classes = words([pair or ""])
-        real, other = scoring.model_sides(trained, data_for(trained, data, labels), classes, count, seed)
+        dataset = data_for(trained, data, labels)
+        real, other = scoring.model_sides(trained, dataset, classes, count, seed)
+        about = {"checked": dataset.checked, "left_out": len(dataset.trained_on)}
         what = f"interpolations between {' and '.join(classes)}" if classes else "samples"
     elif pair or data:
         raise api.UserError("--pair and --data go with a checkpoint, not with two folders.")
     else:
-        (real, other), what = scoring.in_folders(Path(first), second), str(second)
+        (real, other), what = scoring.in_folders(Path(first).expanduser(), second), str(second)
     network = Features(features, weights, pick_device(device))
     result = scoring.compare(network, network.cached(real), network.cached(other) if second else network(other))
-    result |= {"scored": what, "weights": weights.name if weights else "published"}
+    result |= about | {"scored": what, "weights": weights.name if weights else "published"}
     if as_json:
         say_json(result)
         return

@@ -25,13 +25,14 @@ def inspect(checkpoint: Checkpoint, as_json: Json = False) -> None:
     """Describe a checkpoint, its dials and its settings."""
     from gvae_cli.config.settings import flattened
     from gvae_cli.storage.checkpoint import read_header
-    from gvae_cli.storage.runs import find_checkpoint
+    from gvae_cli.storage.runs import find_checkpoint, local_data
 
     header = read_header(path := find_checkpoint(checkpoint))
     if as_json:
         say_json({"path": str(path)} | header.model_dump(mode="json"))
         return
-    config = header.config
+    config, own = header.config, local_data(path, header)
+    source = own.shareable().source if own else config.data.source
     facts = {
         "backbone": config.backbone.name,
         "guides": ", ".join(config.guide) or "none",
@@ -39,7 +40,7 @@ def inspect(checkpoint: Checkpoint, as_json: Json = False) -> None:
         "recipe": config.recipe,
         "preset": ", ".join(filter(None, [config.preset, header.origins.get("preset")])),
         "latents": config.latent_dim,
-        "data": f"{config.data.source}, {header.data.size:,} examples of {'x'.join(map(str, header.data.shape))}",
+        "data": f"{source}, {header.data.size:,} examples of {'x'.join(map(str, header.data.shape))}",
         "trained": f"{header.step:,} steps in {header.seconds:.0f} s" + ("" if header.finished else " (unfinished)"),
         **({"kept": f"step {header.best.step:,}, the best in validation"} if header.best and header.finished else {}),
         "seed": config.seed,

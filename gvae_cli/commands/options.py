@@ -1,6 +1,5 @@
 """Arguments that several commands share."""
 
-from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +17,10 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="The seed of all that is random.")]
 Data = Annotated[str | None, Option(metavar="NAME|PATH", help="The data; by default, the model's own.")]
-Labels = Annotated[Path | None, Option(metavar="TABLE", help="The labels; by default, the model's own.")]
+Labels = Annotated[
+    list[Path] | None, Option(metavar="TABLE", help="The labels, in one table or several; by default, the model's own.")
+]
+Force = Annotated[bool, Option("--force", help="Replace a file that gvae did not write, unless it is an input.")]
 Code = Annotated[
     str | None, Option(metavar="FILE.py:CLASS", help="The backbone's code, if the model was trained with your own.")
 ]
@@ -58,11 +60,8 @@ def assignments(pairs: list[str] | None, usage: str = "--set takes NAME=VALUE, a
     return values
 
 
-def check_out(out: Path, suffixes: Iterable[str], inputs: Iterable[Path | str | None] = ()) -> None:
-    """Refuse, before any work, a name of the wrong kind or one that would overwrite an input."""
+def check_suffix(out: Path, *suffixes: str) -> None:
     from gvae_cli.core import UserError
 
-    if out.suffix.lower() not in (suffixes := tuple(suffixes)):
+    if out.suffix.lower() not in suffixes:
         raise UserError(f"Cannot write {out}: the name must end in {' or '.join(suffixes)}.")
-    if out.exists() and any(each and Path(each).exists() and out.samefile(each) for each in inputs):
-        raise UserError(f"{out} is one of the inputs. Choose another name.")

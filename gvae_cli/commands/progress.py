@@ -10,12 +10,13 @@ from rich.text import Text
 
 from gvae_cli.api.ending import Ending
 from gvae_cli.api.training import Watcher
-from gvae_cli.commands.console import err, inert, note
+from gvae_cli.commands.console import err, note
 from gvae_cli.config.plan import CHECKED, Plan
 from gvae_cli.core import Attribute
 from gvae_cli.core.errors import some
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.storage.runs import Run
+from gvae_cli.text import inert
 from gvae_cli.training.loop import Report, Trainer
 from gvae_cli.training.vae_learner import VaeLearner
 

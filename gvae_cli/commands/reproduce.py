@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from gvae_cli.commands.console import note, say, say_json, say_table
-from gvae_cli.commands.options import Device, Json
+from gvae_cli.commands.options import Device, Force, Json
 
 if TYPE_CHECKING:
     from gvae_cli.reproduce.study import Study
@@ -61,12 +61,14 @@ def reproduce(
     opt: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting, for every row.")] = None,
     out: Annotated[Path, Option(help="The folder for the runs and the results.")] = Path("reproduction"),
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would run, and stop.")] = False,
+    force: Force = False,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Run one of the paper's tables or figures."""
     from gvae_cli.config.plan import recipe_in
     from gvae_cli.config.settings import merged, nested, parse_option
+    from gvae_cli.data.outputs import Outputs
     from gvae_cli.model.devices import pick_device
     from gvae_cli.reproduce import experiment, report
     from gvae_cli.reproduce.study import Study
@@ -82,13 +84,21 @@ def reproduce(
         each: Study(found, chosen, seeds, changes, out, pick_device(device))
         for each, found in experiment.find(name).items()
     }
+    sources = [job.plan.config.data for study in studies.values() for _, job in study.jobs()]
+    outputs = Outputs([path for each in sources for path in (each.source, *each.labels)], force)
+    files = {
+        each: report.paths_for(study, out, each if chosen == "fast" else f"{each}-{chosen}")
+        for each, study in studies.items()
+    }
+    outputs.check(path for paths in files.values() for path in paths)
     results: dict[str, Any] = {each: say_forecast(study) for each, study in studies.items()}
     if dry_run:
         studies.clear()
     for each, study in studies.items():
         carry_out(study)
         results[each] = study.results()
-        paths = report.write(study, results[each], out, each if chosen == "fast" else f"{each}-{chosen}")
+        with outputs.writing((paths := files[each])[0], paths):
+            report.write(study, results[each], paths)
         if study.measure and not as_json:
             table = report.narrow(study.experiment, results[each])
             say_table(table.title, table.header, table.rows)

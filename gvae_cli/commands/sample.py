@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Seed, assignments, check_out
+from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Force, Seed, assignments, check_suffix
 
 MOST_IN_GRID = 1024
 
@@ -20,6 +20,7 @@ def sample(
         "samples.png"
     ),
     seed: Seed = 0,
+    force: Force = False,
     backbone: Code = None,
     device: Device = "auto",
 ) -> None:
@@ -27,6 +28,7 @@ def sample(
     import numpy as np
 
     from gvae_cli import api
+    from gvae_cli.api.datasets import outputs_for
     from gvae_cli.api.inputs import as_input
     from gvae_cli.data.files import atomic
     from gvae_cli.render import pictures
@@ -34,19 +36,20 @@ def sample(
     values = assignments(pairs)
     model = api.load(checkpoint, device, backbone)
     given = as_input(image, model.preprocess) if image else None
+    outputs = outputs_for(model.trained, image or [], force)
     if out.suffix.lower() == ".npy":
-        pictures.require_new([out])
-        with atomic(out) as temporary, temporary.open("wb") as file:
+        with outputs.writing(out), atomic(out) as temporary, temporary.open("wb") as file:
             np.save(file, model.sample(count, values, image or None, seed).numpy())
     elif out.suffix and not out.is_dir():
-        check_out(out, (".png", ".npy"), image or [])
+        check_suffix(out, ".png", ".npy")
         if count > MOST_IN_GRID:
             raise api.UserError(f"A grid holds at most {MOST_IN_GRID:,} images. Give --out a folder.")
         title = ", ".join(pairs or []) or "samples"
         panels = [pictures.sheet(model.trained.sample(count, values, given, seed), title)]
-        pictures.save(panels if given is None else [pictures.sheet(given, "given"), *panels], model.preprocess, out)
+        with outputs.writing(out):
+            pictures.save(panels if given is None else [pictures.sheet(given, "given"), *panels], model.preprocess, out)
     else:
         paths = [out / f"{i:05d}.png" for i in range(count)]
-        pictures.require_new(paths)
-        pictures.save_each(model.trained.sample(count, values, given, seed), model.preprocess, paths)
+        with outputs.writing(out, paths):
+            pictures.save_each(model.trained.sample(count, values, given, seed), model.preprocess, paths)
     say(f"Wrote {count:,} samples to {out}")

@@ -21,7 +21,8 @@ def train(
         flag("Data", "A named set (see `gvae list`) or a path. Default: shapes.", metavar="NAME|PATH"),
     ] = None,
     labels: Annotated[
-        Path | None, flag("Data", "A CSV, TSV or xlsx table, joined by file name.", metavar="TABLE")
+        list[Path] | None,
+        flag("Data", "A CSV, TSV, xlsx or JSON table, joined by file name; repeat it.", metavar="TABLE"),
     ] = None,
     attrs: Annotated[str | None, flag("Data", "The attributes that get dials.", metavar="A,B")] = None,
     types: Annotated[
@@ -70,6 +71,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model with named dials."""
+    labels = labels or None
     arguments = {name: value for name, value in locals().items() if name not in ("opt", "types", "as_json")}
     from gvae_cli import api
     from gvae_cli.commands.progress import Progress

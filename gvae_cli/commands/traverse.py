@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Checkpoint, Code, Device, Rendered, Seed, check_out
+from gvae_cli.commands.options import Checkpoint, Code, Device, Force, Rendered, Seed, check_suffix
 
 
 def traverse(
@@ -24,13 +24,16 @@ def traverse(
     ] = None,
     rendered: Rendered = False,
     seed: Seed = 0,
+    force: Force = False,
     backbone: Code = None,
     device: Device = "auto",
 ) -> None:
     """Draw what happens as a latent is turned."""
     from gvae_cli import api
 
-    check_out(out, (".png", ".gif"), image or [])
+    check_suffix(out, ".png", ".gif")
     model = api.load(checkpoint, device, backbone)
-    model.traverse(dim or (), image or None, out=out, rows=rows, steps=steps, span=span, seed=seed, rendered=rendered)
+    model.traverse(
+        dim or (), image or None, out=out, rows=rows, steps=steps, span=span, seed=seed, rendered=rendered, force=force
+    )
     say(f"Wrote {out}")

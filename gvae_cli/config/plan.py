@@ -58,9 +58,12 @@ def steps_in(config: RunConfig, spec: DataSpec) -> int:
 
 def located(data: DataConfig) -> DataConfig:
     """With absolute paths, so that the settings work from any folder."""
-    given = {"source": None if data.source in NAMED else data.source, "labels": data.labels}
-    paths = {key: Path(value).expanduser() for key, value in given.items() if value}
-    return data.model_copy(update={key: str(path.resolve()) for key, path in paths.items() if path.exists()})
+
+    def absolute(given: str) -> str:
+        return str(path.resolve()) if (path := Path(given).expanduser()).exists() else given
+
+    source = data.source if data.source in NAMED else absolute(data.source)
+    return data.model_copy(update={"source": source, "labels": tuple(map(absolute, data.labels))})
 
 
 def with_weights_located(config: RunConfig) -> RunConfig:

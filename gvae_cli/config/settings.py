@@ -82,7 +82,7 @@ def parse_option(option: str) -> tuple[str, Any]:
 
 def read_settings(path: Path) -> Settings:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:

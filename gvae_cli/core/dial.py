@@ -12,6 +12,8 @@ TRUTH = {"true": True, "yes": True, "y": True, "1": True, "+1": True}
 TRUTH |= {"false": False, "no": False, "n": False, "0": False, "-1": False}
 PRIOR_SPAN = (-2.5, 2.5)
 """The range of a latent that has none of its own."""
+FURTHEST = 100
+"""No latent is set further from 0."""
 
 
 class Dial(Config):
@@ -63,11 +65,13 @@ class Dial(Config):
             number = math.nan
         if not math.isfinite(number):
             raise UserError(f"'{self.name}' takes a number, not '{value}'.")
-        if self.kind == "linear":
-            return [(number - self.offset) / self.unit]
-        if number <= 0:
+        if self.kind == "factor" and number <= 0:
             raise UserError(f"'{self.name}' is a factor and must be above 0, not {value}.")
-        return [math.log(number) / self.unit]
+        z = (number - self.offset if self.kind == "linear" else math.log(number)) / self.unit
+        if abs(z) > FURTHEST:
+            usual = " to ".join(map(self.describe, self.span or PRIOR_SPAN))
+            raise UserError(f"{value} is far outside what '{self.name}' can draw. It usually runs from {usual}.")
+        return [z]
 
     def _levels(self, value: str) -> list[float]:
         if self.classes == ("false", "true") and value.casefold() in TRUTH:

@@ -1,11 +1,23 @@
-"""The one exception that users are meant to see."""
+"""What users are told: the one exception that they are meant to see, and notes on what was left out."""
 
+import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from gvae_cli.text import inert
 
 
 class UserError(Exception):
     """A mistake in the user's input. The message gives the cause and the remedy."""
+
+
+def aloud(text: str) -> None:
+    """Say what was left out or decided. As a warning, it shows in Python too."""
+    logging.getLogger("gvae_cli").warning(inert(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def some(names: Iterable[object], most: int = 12) -> str:

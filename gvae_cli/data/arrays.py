@@ -1,5 +1,7 @@
 """Arrays in the user's own layout and units, to and from the model's."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -8,6 +10,10 @@ from torch import Tensor
 from gvae_cli.core import UserError
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.pixels import Whole, window
+from gvae_cli.data.ranges import Tones, in_range, no_data, range_for, tones_of
+
+SLACK = 1.0
+"""Features are in other units if most lie this many training ranges outside their own."""
 
 
 def channels_first(images: np.ndarray, name: str) -> np.ndarray:
@@ -25,59 +31,61 @@ def channels_first(images: np.ndarray, name: str) -> np.ndarray:
 
 
 def require_finite(array: np.ndarray, name: str) -> None:
-    if not array.size:
-        raise UserError(f"{name} is empty.")
     if not (np.isfinite(array.min()) and np.isfinite(array.max())):
         raise UserError(f"{name} holds NaN or infinite values. Remove or fill them.")
 
 
-def measure(array: np.ndarray, name: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """The values that will map to 0 and 1: for each feature of vectors, or for all the pixels of images."""
+def feature_ranges(array: np.ndarray, name: str) -> dict[str, object]:
+    """The values of each feature of vectors that will map to 0 and 1."""
     require_finite(array, name)
-    if array.ndim == 2:
-        low, high = array.min(0).astype(float), array.max(0).astype(float)
-        return tuple(low.tolist()), tuple(np.where(high > low, high, low + 1).tolist())
-    low, high = float(array.min()), float(array.max())
-    if low >= 0 and high <= 1:
-        return (0.0,), (1.0,)
-    if low >= 0 and high <= 255 and (array.dtype.kind in "iu" or np.array_equal(array[:64], array[:64].round())):
-        return (0.0,), (255.0,)
-    return (low,), (high if high > low else low + 1,)
+    low, high = array.min(0).astype(float), array.max(0).astype(float)
+    return {"low": tuple(low.tolist()), "high": tuple(np.where(high > low, high, low + 1).tolist())}
 
 
-def value_range(array: np.ndarray, preprocess: Preprocess, name: str) -> tuple[np.ndarray, np.ndarray]:
+def tones_of_each(images: np.ndarray, name: str) -> list[Tones]:
+    return [
+        tones_of(image, f"{name}[{row}]" if len(images) > 1 else name) for row, image in enumerate(np.asarray(images))
+    ]
+
+
+def value_range(array: np.ndarray, preprocess: Preprocess, name: str) -> tuple[ArrayLike, ArrayLike]:
     """The values of a batch that mean 0 and 1."""
+    if not array.size or array.dtype.kind not in "biuf":
+        raise UserError(f"{name} holds no numbers.")
+    if len(preprocess.shape) > 1:
+        tones = tones_of_each(channels_first(array, name), name)
+        if all(np.isnan(each.low) for each in tones):
+            raise UserError(f"{name} holds only NaN or infinite values.")
+        return range_for(tones, preprocess)
+    if array.shape[1:] != preprocess.shape:
+        raise UserError(f"{name} has the shape {array.shape}, but the model takes vectors of {preprocess.shape[0]}.")
     require_finite(array, name)
     low, high = np.array(preprocess.low), np.array(preprocess.high)
-    if len(preprocess.shape) == 1:
-        if array.shape[1:] != preprocess.shape:
-            raise UserError(
-                f"{name} has the shape {array.shape}, but the model takes vectors of {preprocess.shape[0]}."
-            )
-    elif array.dtype == np.uint8 and (not preprocess.arrays or high[0] == 1) and array.max() > 1:
-        low, high = np.zeros(1), np.full(1, 255.0)
-    elif not preprocess.arrays and array.dtype != np.uint16:
-        (low, high) = map(np.array, measure(channels_first(array, name), name))
-        if (low[0], high[0]) not in ((0, 1), (0, 255)):
-            raise UserError(f"{name} runs from {low[0]:g} to {high[0]:g}. Give 0..1, or whole numbers in 0..255.")
+    if (far := np.abs((np.median(array, axis=0) - low) / (high - low) - 0.5) > 0.5 + SLACK).mean() > 0.5:
+        first = int(far.argmax())
+        raise UserError(
+            f"{name} is in other units than the model's: feature {first + 1} is about {np.median(array[:, first]):g}, "
+            f"and ran from {low[first]:g} to {high[first]:g} in training. Give it in those units."
+        )
     return low, high
 
 
-def whole_array(array: np.ndarray, preprocess: Preprocess, name: str) -> Whole:
+def whole_array(array: np.ndarray, between: tuple[Any, Any], preprocess: Preprocess, name: str) -> Whole:
     """Of a batch. One of the model's own size is its output, and so is not refused for being less than the crop."""
-    low, high = value_range(array, preprocess, name)
+    low, high = between
     if len(preprocess.shape) == 1:
         return Whole(torch.from_numpy((array - low) / (high - low)).float())
-    x, crop = torch.from_numpy((channels_first(array, name) - low) / (high - low)).float(), preprocess.crop
+    x, crop = torch.from_numpy(in_range(channels_first(array, name), low, high)), preprocess.crop
     if isinstance(crop, bool) or (x.shape[2:] == preprocess.shape[1:] and np.less(x.shape[2:], crop).any()):
         return Whole(x)
     window(x.shape, crop, name)
     return Whole(x, crop)
 
 
-def scaled(array: np.ndarray, preprocess: Preprocess, name: str) -> Tensor:
-    """A batch of examples in the user's units → [N, *shape] in 0..1. Vectors may fall outside that range."""
-    return whole_array(array, preprocess, name).seen(preprocess)
+def given_array(array: np.ndarray, preprocess: Preprocess) -> Whole:
+    """One example or a batch, in the user's units. Vectors may fall outside 0..1."""
+    batch = as_batch(array, preprocess)
+    return whole_array(batch, value_range(batch, preprocess, "The array"), preprocess, "The array")
 
 
 def as_batch(array: np.ndarray, preprocess: Preprocess) -> np.ndarray:
@@ -96,7 +104,8 @@ def in_units(edited: Tensor, x: Tensor, values: np.ndarray, low: ArrayLike, high
         new = new.round().clip(np.iinfo(values.dtype).min, np.iinfo(values.dtype).max)
     elif values.dtype.kind == "b":
         new = new > 0.5
-    return np.where((edited != x).numpy(), new.astype(values.dtype), values).astype(values.dtype)
+    kept = (edited == x).numpy() | (no_data(values) if values.ndim > 2 else False)
+    return np.where(~kept, new.astype(values.dtype), values).astype(values.dtype)
 
 
 def unscaled(x: Tensor, preprocess: Preprocess) -> Tensor:

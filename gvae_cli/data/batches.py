@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gvae_cli.core import Batch, DataSpec, UserError, pose_matrix, warp
+from gvae_cli.core.errors import aloud, counted
 from gvae_cli.data.config import Augment, DataConfig
 from gvae_cli.data.dataset import Dataset, unit_range
 
@@ -82,7 +83,10 @@ def sampler_for(
 ) -> Callable[[int], np.ndarray]:
     if spec.set_size == 1:
         return Shuffled(data.splits["train"], batch_size, seed)
-    return ClassSets(class_groups(data, spec, "train", spec.set_size), batch_size, spec.set_size, seed, neighbours)
+    groups = class_groups(data, spec, "train", spec.set_size)
+    if small := len(class_groups(data, spec, "train", 1)) - len(groups):
+        aloud(f"Leaving out {counted(small, 'training class')} of under {spec.set_size} images, which make no set.")
+    return ClassSets(groups, batch_size, spec.set_size, seed, neighbours)
 
 
 def half_of(x: Tensor, changed: Tensor) -> Tensor:

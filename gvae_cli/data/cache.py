@@ -13,13 +13,16 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from gvae_cli.data.config import Preprocess
-from gvae_cli.data.files import atomic, cache_home
-from gvae_cli.data.pixels import prepare
+from gvae_cli.core import Config
+from gvae_cli.data.config import DataConfig, Preprocess
+from gvae_cli.data.files import cache_home, is_sound, sealed
+from gvae_cli.data.pixels import prepare, require_images
+from gvae_cli.data.ranges import Tones, measured, ranges_for, tones_of
+from gvae_cli.data.rasters import Range, Raster
 
 log = logging.getLogger(__name__)
 
-ALIKE = 1.2
+ALIKE, SAMPLED = 1.2, 64
 LARGEST_KEPT, SHRUNK_TO = 96, 64
 """Unless a size is asked for, images whose longer side passes the first are shrunk to the second."""
 
@@ -30,41 +33,23 @@ class ImageFiles:
 
     origin: Path
     names: Sequence[str]
-    read: Callable[[str], np.ndarray]
+    read: Callable[[str], Raster]
     stamps: Sequence[Path]
     """The files whose change makes the cache stale."""
 
 
+class Decoding(Config):
+    preprocess: Preprocess
+    ranges: dict[str, Range]
+    """By the type of a file's values."""
+
+
 @dataclass(frozen=True)
 class Seen:
-    """What some images have in common, as far as preprocessing goes."""
+    """What some images were like, as far as preprocessing goes."""
 
-    colour: bool = False
-    shallow: bool = False
-    low: float = math.inf
-    high: float = -math.inf
-
-    def plus(self, array: np.ndarray) -> "Seen":
-        if array.dtype == np.uint8:
-            return self | Seen(len(array) == 3, shallow=True)
-        return self | Seen(low=float(array.min()), high=float(array.max()))
-
-    def __or__(self, other: "Seen") -> "Seen":
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return Seen(self.colour or other.colour, self.shallow or other.shallow, low, high)
-
-    def preprocess(
-        self, size: tuple[int, int], crop: tuple[int, int] | None = None, frame: int | None = None
-    ) -> Preprocess:
-        """Scanners save 10 to 14 bits in 16-bit files, so a set of deep images gets the bits that it uses."""
-        low, high = 0.0, 65535.0
-        if self.low < 0 or self.high > high:
-            low, high = self.low, max(self.high, self.low + 1)
-        elif 0 < self.high <= 1 or (self.high > 0 and not self.shallow):
-            high = 2.0 ** math.ceil(math.log2(max(self.high, 1) + 1)) - 1
-        return Preprocess(
-            shape=(3 if self.colour else 1, *size), crop=crop or False, frame=frame, low=(low,), high=(high,)
-        )
+    tones: list[Tones]
+    colour: bool
 
 
 def default_size(height: int, width: int) -> tuple[int, int]:
@@ -72,63 +57,84 @@ def default_size(height: int, width: int) -> tuple[int, int]:
     return max(4, round(height * ratio)), max(4, round(width * ratio))
 
 
-def decode_all(
-    images: ImageFiles, size: tuple[int, int] | None, like: Preprocess | None, crop: tuple[int, int] | None = None
-) -> tuple[np.ndarray, Preprocess]:
-    """uint8 [N, *shape] and its preprocessing: `like` if given, or else what suits the images at `size`."""
+def decode_all(images: ImageFiles, like: Preprocess | DataConfig) -> tuple[np.ndarray, Preprocess]:
+    """uint8 [N, *shape] and its preprocessing: a model's, or else what suits the images under the settings.
+
+    A sample says how to decode them. If the rest prove it wrong, with colour or brighter values, they are read again.
+    """
+    if isinstance(like, Preprocess):
+        require_images(like)
     stats = (path.stat() for path in images.stamps)
     state = short_hash("\0".join([*images.names, *(f"{s.st_size},{s.st_mtime_ns},{s.st_ctime_ns}" for s in stats)]))
     folder = cache_home() / "images" / short_hash(str(images.origin.resolve()))
-    suited = folder / f"{state}-{short_hash(f'{size} {crop}')}.json"
 
-    def pixels(preprocess: Preprocess) -> Path:
-        return folder / f"{state}-{short_hash(preprocess.model_dump_json())}.npy"
+    def entry(key: object, suffix: str) -> Path:
+        return folder / f"{state}-{short_hash(repr(key))}{suffix}"
 
-    known = like or (Preprocess.model_validate_json(suited.read_text()) if suited.is_file() else None)
-    preprocess = known or guess(images, size, crop)
-    while known is None or not pixels(known).is_file():
-        log.info("Decoding %s images", f"{len(images.names):,}")
-        with atomic(pixels(preprocess)) as temporary:
-            seen = write(images, preprocess, temporary)
-        known = known or seen.preprocess((preprocess.shape[1], preprocess.shape[2]), crop, preprocess.frame)
-        if known != preprocess:  # The sample missed a colour image, or a brighter one.
-            pixels(preprocess).unlink(missing_ok=True)
-            preprocess = known
-        if like is None:
-            with atomic(suited) as temporary:
+    def pixels(decoding: Decoding) -> Path:
+        preprocess = decoding.preprocess
+        return entry((preprocess.shape, preprocess.crop, preprocess.invert, sorted(decoding.ranges.items())), ".npy")
+
+    note = entry(like if isinstance(like, Preprocess) else (like.image_size, like.crop, like.values), ".json")
+    known = Decoding.model_validate_json(note.read_bytes()) if is_sound(note) else None
+    if known is None or not is_sound(pixels(known)):
+        start, sample = first_look(images, like)
+        tried, known = None, suited(sample, start, like, check=False)
+        while tried is None or pixels(tried) != pixels(known):
+            log.info("Decoding %s images", f"{len(images.names):,}")
+            with sealed(pixels(tried := known)) as temporary:
+                known = suited(write(images, tried, temporary), start, like, check=True)
+            if pixels(tried) != pixels(known):
+                pixels(tried).unlink(missing_ok=True)
+        for each in {note, entry(known.preprocess, ".json")}:  # The second is what later commands will ask for.
+            with sealed(each) as temporary:
                 temporary.write_text(known.model_dump_json())
         for stale in set(folder.glob("[!.]*")) - set(folder.glob(f"{state}-*")):
             stale.unlink(missing_ok=True)
-    return np.load(pixels(known), mmap_mode="r"), known
+    return np.load(pixels(known), mmap_mode="r"), known.preprocess
 
 
 def short_hash(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
 
-def guess(images: ImageFiles, size: tuple[int, int] | None, crop: tuple[int, int] | None) -> Preprocess:
-    seen, sizes = Seen(), Counter[tuple[int, ...]]()
-    for name in images.names[:: math.ceil(len(images.names) / 64)]:
-        array = images.read(name)
-        seen = seen.plus(array)
-        sizes[array.shape[1:]] += 1
-    sides = [max(each) for each in sizes]
-    frame = max(sides) if crop and max(sides) <= ALIKE * min(sides) else None
-    return seen.preprocess(size or default_size(*crop or sizes.most_common(1)[0][0]), crop, frame)
+def first_look(images: ImageFiles, like: Preprocess | DataConfig) -> tuple[Preprocess, Seen]:
+    """The size and the crop, and what a sample is like."""
+    tones, shapes = [], list[tuple[int, ...]]()
+    for name in images.names[:: math.ceil(len(images.names) / SAMPLED)]:
+        raster = images.read(name)
+        tones.append(tones_of(raster.values, name, raster.declared))
+        shapes.append(raster.values.shape)
+    seen = Seen(tones, any(shape[0] == 3 for shape in shapes))
+    if isinstance(like, Preprocess):
+        return like, seen
+    sides, commonest = [max(shape[1:]) for shape in shapes], Counter(shape[1:] for shape in shapes).most_common(1)
+    frame = max(sides) if like.crop and max(sides) <= ALIKE * min(sides) else None
+    size = like.image_size or default_size(*like.crop or commonest[0][0])
+    return Preprocess(shape=(1, *size), crop=like.crop or False, frame=frame), seen
 
 
-def write(images: ImageFiles, preprocess: Preprocess, path: Path, chunk: int = 64) -> Seen:
+def suited(seen: Seen, preprocess: Preprocess, like: Preprocess | DataConfig, check: bool) -> Decoding:
+    if isinstance(like, DataConfig):
+        shape = (3 if seen.colour else 1, *preprocess.shape[1:])
+        preprocess = preprocess.model_copy(update={"shape": shape} | measured(seen.tones, like.values, check))
+    return Decoding(preprocess=preprocess, ranges=ranges_for(seen.tones, preprocess, check))
+
+
+def write(images: ImageFiles, decoding: Decoding, path: Path, chunk: int = 64) -> Seen:
     """Stream the images to an .npy file, holding only a few chunks in memory."""
+    preprocess = decoding.preprocess
 
-    def decode(start: int) -> tuple[np.ndarray, Seen]:
-        seen, decoded = Seen(), []
-        for name in images.names[start : start + chunk]:
-            array = images.read(name)
-            seen = seen.plus(array)
-            decoded.append(prepare(array, preprocess, name).numpy())
-        return np.stack(decoded), seen
+    def decode(name: str) -> tuple[bytes, Tones, bool]:
+        raster = images.read(name)
+        found = tones_of(raster.values, name, raster.declared)
+        x = prepare(raster.values, decoding.ranges.get(found.type, (0, 255)), preprocess, name)
+        return x.numpy().tobytes(), found, len(raster.values) == 3
 
-    count, everything = len(images.names), Seen()
+    def decode_chunk(start: int) -> list[tuple[bytes, Tones, bool]]:
+        return [decode(name) for name in images.names[start : start + chunk]]
+
+    count, tones, colour = len(images.names), list[Tones](), False
     header = {"descr": "|u1", "fortran_order": False, "shape": (count, *preprocess.shape)}
     workers = min(os.cpu_count() or 1, 8)
     with (
@@ -138,8 +144,10 @@ def write(images: ImageFiles, preprocess: Preprocess, path: Path, chunk: int = 6
     ):
         np.lib.format.write_array_header_1_0(file, header)
         for window in range(0, count, stride := 4 * workers * chunk):
-            for block, seen in pool.map(decode, range(window, min(window + stride, count), chunk)):
-                file.write(block.tobytes())
-                everything |= seen
+            for block in pool.map(decode_chunk, range(window, min(window + stride, count), chunk)):
+                blocks, found, coloured = zip(*block, strict=True)
+                file.writelines(blocks)
+                tones += found
+                colour |= any(coloured)
                 bar.update(len(block))
-    return everything
+    return Seen(tones, colour)

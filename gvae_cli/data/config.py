@@ -4,7 +4,16 @@ import re
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+)
 
 from gvae_cli.core import Config, Words
 
@@ -28,6 +37,23 @@ def _checked(value: object) -> object:
         raise ValueError("give true, false or auto") from None
 
 
+def _paths(value: object) -> object:
+    if isinstance(value, str | PurePath):
+        return (str(value),)
+    return (
+        tuple(str(each) if isinstance(each, PurePath) else each for each in value)
+        if isinstance(value, list | tuple)
+        else value
+    )
+
+
+def _rising(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] >= pair[1]:
+        raise ValueError("give the lower value first")
+    return pair
+
+
+Paths = Annotated[tuple[str, ...], BeforeValidator(_paths)]
 Side = Annotated[int, Field(ge=4, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_size)]
 Length = Annotated[int, Field(ge=4)]
@@ -73,8 +99,8 @@ class DataConfig(Config):
     """As `--data`."""
     array: str | None = None
     """Which array of an `.npz` holds the examples."""
-    labels: str | None = None
-    """As `--labels`."""
+    labels: Paths = ()
+    """As `--labels`: one table, or a list of them."""
     key: str | None = None
     """Which column of the labels names the images."""
     attrs: Words = ()
@@ -85,6 +111,16 @@ class DataConfig(Config):
     """As `--group`."""
     classes: Words = ()
     """As `--classes`."""
+    class_folders: NonNegativeInt = 1
+    """How many levels of folders name an image's class. 0 is all of them."""
+    companions: Literal["refuse", "skip", "keep"] = "refuse"
+    """What to do with masks and other files that are named after an image."""
+    outliers: Literal["skip", "keep"] = "skip"
+    """Whether a label that lies far from all the others is left out."""
+    split_column: str | None = None
+    """Which column of the labels says train, val or test. By default it is found by those words; `""` is none."""
+    values: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
+    """The pixel values that mean black and white, as `[low, high]`. By default they are measured."""
     crop: CropSize | None = None
     """As `--crop`."""
     image_size: Size | None = None
@@ -103,6 +139,8 @@ class DataConfig(Config):
     """Sets come in runs of this many classes that are near in name, such as one alphabet's."""
     split_seed: NonNegativeInt = 0
     """The seed of the test and validation splits."""
+    split_version: Literal[1, 2] = 2
+    """1 draws the splits as gvae 0.1.0 did, for the runs that it made."""
     holdout: Literal["test", "validation"] = "test"
     """The split that is scored. With `validation`, it is as large as a test split, and the test split goes unused."""
     augment: Augment = Augment()
@@ -113,8 +151,11 @@ class DataConfig(Config):
 
     def shareable(self) -> Self:
         """The same settings with each local path cut down to its last part."""
-        paths = {key: PurePath(value) for key in ("source", "labels") if (value := getattr(self, key))}
-        return self.model_copy(update={key: f"./{path.name}" for key, path in paths.items() if path.is_absolute()})
+
+        def cut(path: str) -> str:
+            return f"./{PurePath(path).name}" if PurePath(path).is_absolute() else path
+
+        return self.model_copy(update={"source": cut(self.source), "labels": tuple(map(cut, self.labels))})
 
 
 class Preprocess(Config):
@@ -129,6 +170,10 @@ class Preprocess(Config):
     """Whether image files are dark on light, while the model sees ink as 1."""
     low: tuple[float, ...] = (0.0,)
     high: tuple[float, ...] = (65535.0,)
-    """The values that map to 0 and 1 in arrays and in images of more than 8 bits; vectors have one a feature."""
+    """The values that map to 0 and 1; vectors have one a feature. `ranges.range_for` applies them to an input."""
     arrays: bool = False
     """Whether `low` and `high` were measured on arrays."""
+    fixed: bool = False
+    """Whether the user gave them, so that they apply to every input, whatever its type and values."""
+    darkest: float = 1 / 16
+    """An input that fills less of the range than this is taken to be in other units."""

@@ -1,10 +1,8 @@
 """A loaded data set: examples, labels and splits."""
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -13,6 +11,7 @@ from torch import Tensor
 
 from gvae_cli.core import Attribute, Config, UserError
 from gvae_cli.data.config import Preprocess
+from gvae_cli.data.words import meaning, natural
 
 
 class Store(Protocol):
@@ -50,9 +49,29 @@ def unit_range(x: Tensor) -> Tensor:
     return x.float() / 255 if x.dtype == torch.uint8 else x.float()
 
 
-def natural(name: str) -> list[str | int]:
-    """A sort key that puts img2 before img10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+def hashes_of(store: Store, quantised: bool) -> np.ndarray:
+    """int64 [N]: each example as the model sees it. Images count in 8 bits, so that files and arrays agree."""
+    found, step = bytearray(), max(1, 2**22 // store.take(torch.zeros(1, dtype=torch.long)).numel())
+    for index in torch.arange(len(store)).split(step):
+        x = store.take(index)
+        x = (255 * x).round().to(torch.uint8) if quantised and x.is_floating_point() else x
+        for example in x.contiguous().numpy():
+            found += hashlib.sha256(example).digest()[:8]
+    return np.frombuffer(found, "<i8")
+
+
+def first_twins(hashes: np.ndarray) -> np.ndarray:
+    """For each, the index of the first with the same hash."""
+    _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
+    return first[which]
+
+
+def rows_by_side(sides: Sequence[str | None]) -> dict[str, np.ndarray]:
+    return {side: np.flatnonzero(np.array(sides, object) == side) for side in dict.fromkeys(sides) if side}
+
+
+def digest(arrays: Iterable[np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(each.tobytes()).digest() for each in arrays)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -64,7 +83,9 @@ class Column:
 
     @classmethod
     def of_names(cls, names: Sequence[str | None]) -> "Column":
-        classes = sorted({name for name in names if name is not None}, key=natural)
+        classes = sorted({name for name in names if name is not None}, key=lambda name: (natural(name), name))
+        if all(isinstance(meaning(name), float) for name in classes):
+            classes.sort(key=meaning)
         index: dict[str | None, int] = {name: i for i, name in enumerate(classes)}
         return cls(np.array([index.get(name, np.nan) for name in names], np.float64), tuple(classes))
 
@@ -79,6 +100,37 @@ class Column:
         index = {name: i for i, name in enumerate(classes)}
         table = np.array([*(index.get(name, np.nan) for name in self.classes), np.nan])
         return Column(table[np.nan_to_num(self.values, nan=-1).astype(int)], tuple(index))
+
+    def names(self) -> list[str | None]:
+        return [None if np.isnan(each) else self.classes[int(each)] for each in self.values.tolist()]
+
+    def as_classes(self) -> "Column":
+        return self if self.classes else Column.of_names([None if np.isnan(v) else f"{v:.15g}" for v in self.values])
+
+    def respelled(self, classes: Sequence[str]) -> "Column":
+        """With each class that means one of `classes` spelled as that is: `Cat` as `cat`, or `1` as `true`."""
+        is_truth = tuple(classes) == ("false", "true")
+        meanings = [meaning(name) for name in classes]
+        usual = {
+            key: name
+            for key, name in zip(meanings, classes, strict=True)
+            if meanings.count(key) == 1 and (is_truth or name not in self.classes)
+        }
+        if is_truth and 0 not in map(meaning, self.classes):
+            usual[-1] = "false"
+        if not (
+            changed := {
+                name: usual[meaning(name)] for name in self.classes if name not in classes and meaning(name) in usual
+            }
+        ):
+            return self
+        return Column.of_names([name and changed.get(name, name) for name in self.names()])
+
+    def is_same_partition(self, other: "Column") -> bool:
+        """Whether the two put the examples that both label into the same sets."""
+        pairs = np.stack([self.values, other.values], axis=1)
+        pairs = np.unique(pairs[~np.isnan(pairs).any(1)], axis=0)
+        return len(pairs) > 1 and all(len(np.unique(each)) == len(pairs) for each in pairs.T)
 
     @property
     def is_names(self) -> bool:
@@ -126,6 +178,18 @@ class Dataset:
     turns: int = 1
     measures: dict[str, Callable[[Tensor], Tensor]] = field(default_factory=dict)
     """For labels that were computed from the pixels, the function from images to labels."""
+    hashes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Equal for twins. They come from the contents, unless a reader has a quicker way."""
+    from_folders: bool = False
+    """Whether `class` is the name of an image's folder."""
+    checked: bool = True
+    """Whether the scored split is known to be free of the model's training examples."""
+    trained_on: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    """The rows that a trained model is known to have met, and so are in no score."""
+
+    def __post_init__(self) -> None:
+        if len(self.hashes) != len(self.store):
+            object.__setattr__(self, "hashes", hashes_of(self.store, quantised=len(self.preprocess.shape) == 3))
 
     @property
     def class_name(self) -> str | None:
@@ -170,23 +234,21 @@ class Dataset:
         order = np.random.default_rng(0).permutation(pool)
         return self.examples(order[np.isin(order, train)][:most])
 
-    @cached_property
-    def fingerprint(self) -> "Fingerprint":
-        def digest(arrays: Iterable[np.ndarray]) -> str:
-            return hashlib.sha256(b"".join(hashlib.sha256(each.tobytes()).digest() for each in arrays)).hexdigest()
-
-        spread = np.unique(np.linspace(0, len(self.store) - 1, 1000).astype(np.int64))
+    def fingerprint(self, attributes: Iterable[Attribute] | None = None) -> "Fingerprint":
+        """Its labels are those of the `attributes`, or else all."""
+        labels: Iterable[np.ndarray | None] = (self.columns[name].values for name in sorted(self.columns))
+        if attributes is not None:
+            labels = map(self.labels, attributes)
         return Fingerprint(
-            examples=digest([spread, *((255 * chunk).round().short().numpy() for chunk in self.chunks(spread))]),
-            split=digest([self.splits["train"].astype(np.int64)]),
-            labels=digest(self.columns[name].values for name in sorted(self.columns)),
+            examples=digest([self.hashes]),
+            split=digest(self.splits[split].astype(np.int64) for split in ("train", "validation", "test")),
+            labels=digest(np.nan_to_num(each, nan=-np.inf) for each in labels if each is not None),
         )
 
 
 class Fingerprint(Config):
-    """Hashes that tell a model's own data from other data, wherever it has moved to."""
+    """Three hashes of a whole data set. They say nothing of any one example."""
 
     examples: str
-    """Of their number, and of up to a thousand of them."""
     split: str
     labels: str

@@ -1,190 +1,202 @@
-"""Joins a table of labels to the images, and works out what kind each attribute is."""
+"""Adds the labels of tables to a data set, and settles which columns are its attributes, subjects and split."""
 
-import logging
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gvae_cli.core.dial import TRUTH
-from gvae_cli.core.errors import UserError, choose, some
+from gvae_cli.core import Attribute
+from gvae_cli.core.errors import UserError, aloud, choose, counted, some
+from gvae_cli.data.cells import cells_of, has_third_answer, interpret, tags_in
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Column, Dataset
-from gvae_cli.data.pixels import SUFFIXES
-from gvae_cli.data.tables import PLAIN, Table, read_table
+from gvae_cli.data.joins import INDEX_NAME, Join, join, no_key, without_spare_rows
+from gvae_cli.data.kinds import is_identifier, sides_in, why_no_dial
+from gvae_cli.data.splits import with_sides
+from gvae_cli.data.tables import Table, fault, read_table
+from gvae_cli.data.words import folded, side_named
 
-log = logging.getLogger(__name__)
-
-MOST_CODES = 10
-"""A column of whole numbers with at most this many values holds class codes, not measurements."""
-KEY_NAME = re.compile(r"file|image|img|path|photo|picture|scan|^name$|^id$", re.IGNORECASE)
-INDEX_NAME = re.compile(r"Unnamed: \d+|index|#", re.IGNORECASE)
+MOST_FOLDER_CLASSES = 32
 
 
-def normal(name: str) -> str:
-    return unicodedata.normalize("NFC", name.replace("\\", "/")).removeprefix("./")
+def spelled_as(table: Table, names: Iterable[str]) -> Table:
+    """With `Age` as `age`, if that is how a model or an earlier table has it."""
+    usual = {folded(name): name for name in names if name not in table.cells}
+    return replace(table, cells=table.cells.rename(columns=lambda name: usual.pop(folded(name), name)))
 
 
-def stem(name: str) -> str:
-    start, dot, suffix = name.rpartition(".")
-    return start if dot + suffix.lower() in SUFFIXES else name
-
-
-class Names:
-    """Finds images by the ways in which a table may name them, the most exact way first."""
-
-    def __init__(self, ids: Sequence[str]) -> None:
-        self.exact: dict[str, list[int]] = {}
-        self.folded: dict[str, list[int]] = defaultdict(list)
-        self.tails: dict[str, list[int]] = defaultdict(list)
-        for index, name in enumerate(map(normal, ids)):
-            self.exact[name] = [index]
-            self.folded[stem(name.casefold())].append(index)
-            parts = stem(name.casefold()).split("/")
-            for depth in range(1, len(parts)):
-                self.tails["/".join(parts[depth:])].append(index)
-            if re.fullmatch(r"0\d+", parts[-1]):  # Spreadsheets drop leading zeros.
-                self.tails[parts[-1].lstrip("0") or "0"].append(index)
-
-    def find(self, cell: str) -> list[int]:
-        name = normal(cell)
-        folded = stem(name.casefold())
-        if found := self.exact.get(name) or self.folded.get(folded) or self.tails.get(folded):
-            return found
-        return self.find(name.partition("/")[2]) if self.is_below(name) else []
-
-    def is_below(self, name: str) -> bool:
-        """Whether some tail of a longer path, such as an absolute one, is an image's whole name."""
-        parts = stem(name.casefold()).split("/")
-        return any("/".join(parts[depth:]) in self.folded for depth in range(1, len(parts)))
-
-
-def key_column(table: Table, names: Names, config: DataConfig) -> str | None:
-    """The column that names the images. A column of row numbers can match numbered files by accident."""
-    if config.key:
-        return choose("column", config.key, table.cells)
-    sample = table.cells.iloc[:: max(1, len(table.cells) // 500)]
-    hits = {
-        name: len({tuple(found) for cell in cells if (found := names.find(cell))}) for name, cells in sample.items()
-    }
-    best = [name for name, count in hits.items() if count and 2 * count > max(hits.values())]
-    for preferred in (
-        [name for name in best if any(stem(cell) != cell for cell in sample[name])],
-        [name for name in best if KEY_NAME.search(name) and name.casefold() != "id"],
-        [name for name in best if KEY_NAME.search(name)],
-        [name for name in best if not INDEX_NAME.fullmatch(name) and 2 * hits[name] > len(sample)],
-        [name for name in best if 2 * hits[name] > len(sample)],
-    ):
-        if len({tuple(tuple(names.find(cell)) for cell in sample[name]) for name in preferred}) > 1:
-            raise UserError(
-                f"In {table.path}, any of {some(preferred)} could name the images. Pick one with --opt data.key=NAME."
-            )
-        if preferred:
-            return preferred[0]
-    return None
-
-
-def match_rows(table: Table, data: Dataset, config: DataConfig) -> tuple[np.ndarray, str | None]:
-    """Each row's image, and the column that said so. Arrays have no names: they go by an id column, or in order."""
-    ids = data.ids_of(np.arange(len(data.store)))
-    names = Names(ids)
-    if data.ids is None and not config.key:
-        key = next((name for name in table.cells if name.casefold() in ("id", "index")), None)
-        if key is None:
-            if len(table.cells) != len(ids):
-                raise UserError(
-                    f"{table.path} has {len(table.cells):,} rows for {len(ids):,} examples. "
-                    "Give a row to each, in order, or add a column 'id' that counts them from 0."
-                )
-            return np.arange(len(ids)), None
-        if table.numbers(key).min() > 0 and table.numbers(key).max() >= len(ids):
-            raise UserError(f"{table.path}: '{key}' must count the examples from 0. To join in order, rename it.")
-    elif (key := key_column(table, names, config)) is None:
+def split_of(table: Table, config: DataConfig) -> tuple[str | None, pd.Series]:
+    """The column that gives each row's split, and that split."""
+    found = {}
+    for name, cells in table.cells.items():
+        named = folded(name) == folded(config.split_column or "")
+        possible = named or (config.split_column is None and name not in config.attrs and cells.nunique() < 12)
+        if possible and (sides := sides_in(name, set(cells[~table.missing(name)]), named)):
+            found[name] = cells.map(sides).astype(object)
+    if len({tuple(sides.fillna("")) for sides in found.values()}) > 1:
         raise UserError(
-            f"No column of {table.path} names the images in '{data.name}', such as {ids[0]}. "
-            f"Its columns: {some(table.cells)}."
+            f"In {table.path}, any of {some(found)} could be the split. Pick one with --opt data.split_column=NAME."
         )
-    found = table.cells[key].map(names.find)
-    if len(bad := found[found.map(len) != 1]):
-        cell, matches = table.cells[key][bad.index[0]], bad.iloc[0]
-        problem = (
-            f"could be any of {some(ids[i] for i in matches)}" if matches else f"matches no image in '{data.name}'"
+    return next(iter(found.items()), (None, pd.Series(None, table.cells.index, dtype=object)))
+
+
+def with_tags(
+    tables: list[Table], config: DataConfig, known: Sequence[str]
+) -> tuple[list[Table], dict[str, list[str]]]:
+    """Each column of tags, such as `spot|ring`, becomes a binary column a tag. Also gives those columns' names."""
+    every = list(dict.fromkeys(name for table in tables for name in table.cells))
+    lacking, made = {folded(name) for name in known if name not in every}, dict[str, list[str]]()
+    for name in every:
+        if name in known or folded(name) in map(folded, [*config.types, config.group or ""]):
+            continue
+        texts = pd.concat(
+            {at: each.cells[name][~each.missing(name)] for at, each in enumerate(tables) if name in each.cells}
         )
-        raise table.fault(bad.index[0], key, f"'{cell}' {problem}. Correct or remove such rows ({len(bad):,} in all)")
-    return np.array([each[0] for each in found]), key
+        sure = bool(lacking) and any({each, f"{folded(name)}_{each}"} & lacking for each in map(folded, texts.unique()))
+        if (tags := tags_in(texts, sure)) is None:
+            continue
+        taken = {folded(each) for each in (*every, "class", *(new for own in made.values() for new in own))}
+        columns = {f"{name}_{tag}" if tag in taken else tag: tag for tag in sorted(set[str]().union(*tags))}
+        for at, own in tags.groupby(level=0):
+            added = {new: own[at].map(lambda held, tag=tag: str(tag in held)) for new, tag in columns.items()}
+            tables[at] = replace(tables[at], cells=tables[at].cells.assign(**added).fillna(""))
+        made[name] = list(columns)
+    return tables, made
 
 
-def interpret(table: Table, name: str, kind: str | None) -> Column:
-    """One label for each row of the table."""
-    text, missing, numbers = table.cells[name], table.missing(name), table.numbers(name)
-    words = text[~missing & numbers.isna()]
-    tidy = text.where(numbers.isna(), numbers.map(lambda number: f"{number:z.15g}"))[~missing]
-    folded = tidy.map(lambda cell: " ".join(normal(cell).translate(PLAIN).casefold().split()).rstrip(".\0"))
-    truths = set(folded) <= TRUTH.keys() and not {"0", "-1"} <= set(folded)
-    if kind is None and not truths and numbers.count():
-        codes = numbers.nunique() <= 2 or (numbers.nunique() <= MOST_CODES and (numbers.dropna() % 1 == 0).all())
-        if (words.empty or numbers.count() > len(words)) and not (codes and (words.empty or words.duplicated().any())):
-            kind = "continuous"
-    if kind == "continuous":
-        if len(words):
-            remedy = f"Correct or empty the cell, or pass --type {name}=categorical"
-            raise table.fault(words.index[0], name, f"'{words.iloc[0]}' is not a number. {remedy}")
-        return Column(numbers.to_numpy())
-    if truths:
-        return Column(folded.map(TRUTH).astype(float).reindex(text.index).to_numpy(), ("false", "true"))
-    spelling = tidy.groupby(folded).transform(lambda same: same.mode().iloc[0]).reindex(text.index)
-    column = Column.of_names([cell if isinstance(cell, str) else None for cell in spelling])
-    if kind == "binary" and len(column.classes) > 2:
-        raise UserError(f"{table.path}: column '{name}' can't be binary, as it holds {some(column.classes)}.")
-    return column
-
-
-def per_image(table: Table, name: str, column: Column, images: np.ndarray, count: int) -> Column:
+def per_image(joins: Sequence[Join], name: str, cells: pd.DataFrame, column: Column, count: int) -> Column:
     """Rows may repeat an image, as long as they agree."""
-    known = pd.DataFrame({"image": images, "label": column.values}, index=table.cells.index).dropna()
-    known = known.drop_duplicates()
+    images = pd.concat({str(each.table.path): each.images for each in joins})
+    labels = pd.Series(column.values, cells.index).reindex(images.index)
+    known = (
+        pd.DataFrame({"image": images.to_numpy(), "label": labels.to_numpy()}, images.index).dropna().drop_duplicates()
+    )
     if len(clash := known[known.duplicated("image")]):
-        earlier = known.index[known["image"] == clash["image"].iloc[0]][0]
-        raise table.fault(
-            clash.index[0], name, f"it disagrees with row {earlier} about the same image. Keep one of them"
-        )
+        path, row = known.index[known["image"] == clash["image"].iloc[0]][0]
+        earlier = f"row {row}" + f" of {path}" * (path != clash.index[0][0])
+        raise fault(clash.index[0], name, f"it disagrees with {earlier} about the same image. Keep one of them")
     values = np.full(count, np.nan)
     values[known["image"]] = known["label"]
     return Column(values, column.classes)
 
 
-def join_labels(data: Dataset, config: DataConfig) -> Dataset:
-    """Add the columns that `attrs` picks or, if it picks none, all that could be attributes."""
-    table = read_table(Path(config.labels or ""))
-    images, key = match_rows(table, data, config)
+def read_column(joins: Sequence[Join], name: str, count: int, kind: str | None, **how: bool) -> Column:
+    cells = cells_of([each.table for each in joins], name)
+    return per_image(joins, name, cells, interpret(cells, name, kind, **how), count)
 
-    def read(name: str, kind: str | None) -> Column:
-        return per_image(table, name, interpret(table, name, kind), images, len(data.store))
 
-    kinds = {
-        choose("column", name, dict.fromkeys([*table.cells, *data.columns])): kind
-        for name, kind in config.types.items()
-    }
-    group = config.group and choose("column", config.group, dict.fromkeys([*table.cells, *data.columns]))
-    wanted = [choose("attribute", name, dict.fromkeys([*table.cells, *data.columns])) for name in config.attrs]
-    if not wanted:
-        wanted = [
-            name
-            for name in table.cells
-            if name not in (key, group) and not INDEX_NAME.fullmatch(name) and name.casefold() != "id"
-        ]
-    columns = {name: read(name, kinds.get(name)) for name in wanted if name in table.cells}
-    if not config.attrs:
-        for name, column in list(columns.items()):
-            if column.is_names:
-                log.info("Leaving out the column '%s', which holds names or notes rather than classes.", name)
-                del columns[name]
-    groups = read(group, "categorical") if group and group in table.cells else data.groups
-    measures = {name: measure for name, measure in data.measures.items() if name not in columns}
-    attrs = tuple(name for name in wanted if name in data.columns | columns)
-    return replace(data, columns=data.columns | columns, default_attrs=attrs, groups=groups, measures=measures)
+def joined(tables: list[Table], data: Dataset, config: DataConfig) -> tuple[Dataset, list[Join], set[str | None]]:
+    """The data with its subjects and split, each table's join, and the columns that those used up.
+
+    A table of subjects may need another to say whose each image is, and so is tried again.
+    """
+    joins, used, sides = list[Join](), set[str | None](), list[pd.Series]()
+    for attempt, table in [*((0, each) for each in tables), *((1, each) for each in tables)]:
+        if any(each.table.path == table.path for each in joins):
+            continue
+        column, own = split_of(table, config)
+        if column is None and config.split_column is None:
+            own = pd.Series(side_named(table.path.stem), table.cells.index, dtype=object)
+        if (found := join(table, data, config, own)) is None:
+            if attempt:
+                raise no_key(table, data, config)
+            continue
+        joins.append(without_spare_rows(found, data))
+        used |= {found.key, column}
+        if column or (len(tables) > 1 and not data.splits):
+            sides.append(pd.Series(own[found.images.index].to_numpy(), found.images.to_numpy()).dropna())
+        if config.group and config.group in table.cells:
+            data = replace(data, groups=read_column(joins, config.group, len(data.store), "names"))
+    return with_sides(data, pd.concat(sides)) if sides else data, joins, used
+
+
+def combined(name: str, own: Column | None, table: Column) -> Column:
+    """A table adds to the labels that folders give under the same name, or replaces them if it has other classes."""
+    if own is None:
+        return table
+    if not set((table := table.respelled(own.classes)).classes) & set(own.classes):
+        aloud(f"The table's column '{name}' takes the place of the data's own.")
+        return table
+    pairs = list(zip(own.names(), table.names(), strict=True))
+    if clashes := [pair for pair in pairs if all(pair) and pair[0] != pair[1]]:
+        raise UserError(
+            f"The table and the data disagree on '{name}' for {counted(len(clashes), 'image')}: one is "
+            f"'{clashes[0][0]}' in the data and '{clashes[0][1]}' in the table. Correct one, or rename the column."
+        )
+    return Column.of_names([first or second for first, second in pairs])
+
+
+def join_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | None) -> Dataset:
+    """Add the columns that `attrs` picks, or all that could be attributes. A model's `known` ones keep their kinds."""
+    kinds: dict[str, str] = {each.name: "names" if each.classes else "continuous" for each in known or ()}
+    tables = list[Table]()
+    for path in dict.fromkeys(config.labels):
+        earlier = (name for table in tables for name in table.cells)
+        tables.append(
+            spelled_as(read_table(Path(path).expanduser()), [*earlier, *kinds, *filter(None, [config.group])])
+        )
+    if config.group in data.columns and not any(config.group in table.cells for table in tables[:1]):
+        data = replace(data, groups=data.columns[config.group].as_classes())
+    third_answer = has_third_answer(tables)
+    data, joins, used = joined(tables, data, config)
+    tables, tags = with_tags([each.table for each in joins], config, list(kinds))
+    joins = [replace(each, table=table) for each, table in zip(joins, tables, strict=True)]
+    listed = list(dict.fromkeys(name for table in tables for name in table.cells))
+    every = dict.fromkeys([*listed, *data.columns])
+    spare = [name for name in listed if name not in {*used, config.group, *tags} and not INDEX_NAME.fullmatch(name)]
+
+    if known is None:
+        for name in filter(None, [config.key, config.split_column]):
+            choose("column", name, listed)
+    # A table for a model that exists need not have all of its columns.
+    present = {name.casefold() for name in every}
+    given = [name for name in (*config.attrs, *config.types) if known is None or name.casefold() in present]
+    kinds = {choose("column", name, every): kind for name, kind in config.types.items() if name in given} | kinds
+    asked = [choose("attribute", name, every) for name in config.attrs if name in given]
+    asked = [each for name in asked for each in tags.get(name, [name])]
+    columns, how = dict(data.columns), {"third_answer": third_answer, "skip_outliers": config.outliers == "skip"}
+    for name in (name for name in (asked if config.attrs else spare) if name in listed):
+        kind = kinds.get(name) or ("categorical" if is_identifier(name) else None)
+        try:
+            column = read_column(joins, name, len(data.store), kind, **how)
+        except UserError as error:
+            if known is None or name in kinds:
+                raise
+            aloud(f"Leaving out a column that the model has no dial for. {error}")
+            continue
+        if not (asked or name in kinds) and (reason := why_no_dial(name, column)):
+            aloud(f"Leaving out the column '{name}': {reason}")
+        else:
+            columns[name] = combined(name, data.columns.get(name), column)
+    if known is None:
+        say_unused(joins, spare, asked, config)
+    attrs = asked or [*folder_class(data, columns), *(name for name in spare if name in columns)]
+    measures = {name: measure for name, measure in data.measures.items() if columns[name] is data.columns[name]}
+    return replace(data, columns=columns, default_attrs=tuple(dict.fromkeys(attrs)), measures=measures)
+
+
+def say_unused(joins: Sequence[Join], spare: list[str], asked: list[str], config: DataConfig) -> None:
+    if asked and (unused := [name for name in spare if name not in asked]):
+        aloud(f"Leaving out {counted(len(unused), 'column')} that --attrs does not name: {some(unused, 6)}.")
+    for name in spare if config.group is None else ():
+        cells = pd.concat([each.table.cells[name] for each in joins if name in each.table.cells])
+        if is_identifier(name) and 2 < cells.nunique() < len(cells):
+            hint_at_group(name)
+
+
+def hint_at_group(name: str) -> None:
+    flag = f"'{name}'" if " " in name else name
+    aloud(f"Several images share a '{name}'. To keep each subject on one side of the split, pass --group {flag}.")
+
+
+def folder_class(data: Dataset, columns: dict[str, Column]) -> list[str]:
+    """The folders' class joins a table's attributes, unless it says what a column does."""
+    if not data.from_folders or (own := columns.get("class")) is None:
+        return []
+    others = [each for name, each in columns.items() if name != "class" and each.classes]
+    if len(own.classes) > MOST_FOLDER_CLASSES:
+        aloud(f"The {len(own.classes):,} folders are too many to be classes with a dial, unless --attrs names 'class'.")
+        return []
+    return [] if any(own.is_same_partition(each) for each in others) else ["class"]

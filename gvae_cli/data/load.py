@@ -1,10 +1,12 @@
 """From `--data NAME|PATH` to a data set and its description."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from gvae_cli.core import DataSpec
-from gvae_cli.core.errors import UserError, choose, did_you_mean
+from gvae_cli.core import Attribute, DataSpec
+from gvae_cli.core.errors import UserError, aloud, choose, did_you_mean
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.labels import join_labels
@@ -23,8 +25,21 @@ NAMED = {
 }
 
 
-def load_data(config: DataConfig, like: Preprocess | None = None) -> Dataset:
-    """A name always means the named set; a folder of the same name is `./mnist`."""
+def load_data(config: DataConfig, like: Preprocess | None = None, known: Sequence[Attribute] | None = None) -> Dataset:
+    """For a model that exists, `like` is its preprocessing and `known` its attributes."""
+    return with_splits(with_labels(read_examples(config, like, known), config, known), config)
+
+
+def with_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | None) -> Dataset:
+    data = join_labels(data, config, known) if config.labels else data
+    respelled = {
+        each.name: data.columns[each.name].respelled(each.classes) for each in known or () if each.name in data.columns
+    }
+    return replace(data, columns=data.columns | respelled)
+
+
+def read_examples(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute] | None) -> Dataset:
+    """With no table and no split but the data's own. A name always means the named set; such a folder is `./mnist`."""
     path = Path(config.source)
     if config.source in NAMED:
         if config.crop and config.source != "celeba":
@@ -39,26 +54,29 @@ def load_data(config: DataConfig, like: Preprocess | None = None) -> Dataset:
     elif path.suffix.lower() == ".zip":
         data = folder.from_images(path.name, archive.archive_images(path), config, like)
     elif path.suffix.lower() in (".npy", ".npz"):
-        data = numpy_files.read(config, like)
+        data = numpy_files.read(config, like, known)
     else:
         raise UserError(
             f"Cannot read {path}: --data takes a named set, a folder or .zip of images, or an .npy or .npz file."
         )
-    return with_splits(join_labels(data, config) if config.labels else data, config)
+    return data
 
 
 def describe(data: Dataset, config: DataConfig) -> DataSpec:
     rows = data.splits["train"]
     if len(rows) < 2:
         raise UserError(f"'{data.name}' has too few images to train on and hold some out. Add more.")
-    names = dict.fromkeys(choose("attribute", name, data.columns) for name in config.attrs)
+    asked = data.default_attrs if config.labels and config.attrs else config.attrs  # A column of tags is several.
+    names = dict.fromkeys(choose("attribute", name, data.columns) for name in asked)
     if not names:  # Labels that were not asked for must not stop a run that has no use for them.
         names = dict.fromkeys(name for name in data.default_attrs if data.columns[name].varies(rows))
+        for name in (name for name in data.default_attrs if name not in names):
+            aloud(f"Leaving out '{name}': it has fewer than two values among the training images.")
     for name, kind in config.types.items():
-        if (found := data.columns[choose("attribute", name, data.columns)].kind) != kind and "continuous" in (
-            found,
-            kind,
-        ):
+        if config.labels and name.casefold() not in map(str.casefold, data.columns):
+            continue
+        found = data.columns[choose("attribute", name, data.columns)].kind
+        if found != kind and "continuous" in (found, kind):
             raise UserError(
                 f"'{name}' is {found} in '{data.name}'. --type applies to the labels of a table or an .npz."
             )

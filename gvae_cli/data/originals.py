@@ -12,8 +12,8 @@ from torch import Tensor
 
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import in_units
-from gvae_cli.data.config import Preprocess
-from gvae_cli.data.pixels import opened, to_array
+from gvae_cli.data.ranges import in_range
+from gvae_cli.data.rasters import Range, Raster, from_pillow, opened, read_image, upright
 
 Change = Callable[[Tensor], Tensor]
 """Of [1, C, H, W], in 0..1."""
@@ -56,10 +56,8 @@ def all_bits(image: Image.Image, path: Path) -> np.ndarray:
 
     array, exif = imagecodecs.imread(path, codec=str(image.format).lower()), image.getexif()
     planar = array.ndim == 3 and exif.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
-    planes = [Image.fromarray(each) for each in (array if planar else np.moveaxis(np.atleast_3d(array), 2, 0))]
-    for plane in planes:
-        plane.getexif()[ExifTags.Base.Orientation] = exif.get(ExifTags.Base.Orientation, 1)
-    return np.stack([np.array(ImageOps.exif_transpose(plane), array.dtype) for plane in planes], axis=2)
+    planes = array if planar else np.moveaxis(np.atleast_3d(array), 2, 0)
+    return np.moveaxis(upright(planes, exif.get(ExifTags.Base.Orientation, 1)), 0, 2)
 
 
 def obstacle(image: Image.Image) -> str | None:
@@ -69,7 +67,8 @@ def obstacle(image: Image.Image) -> str | None:
     deep_inks = image.mode == "CMYK" and 16 in image.getexif().get(TiffImagePlugin.BITSPERSAMPLE, ())
     if deep_inks or (image.mode not in MODES and not image.mode.startswith("I;16")):
         return f"is in the mode {image.mode}, which can't be edited. Convert it to RGB"
-    if isinstance(image, PpmImagePlugin.PpmImageFile) and image.tile[0][0] == "ppm":
+    inverted = image.mode.startswith("I") and image.getexif().get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0
+    if inverted or (isinstance(image, PpmImagePlugin.PpmImageFile) and image.tile[0][0] == "ppm"):
         return "has a depth that can't be written back. Convert it to PNG or TIFF"
     return None
 
@@ -93,6 +92,7 @@ def with_inks(x: Tensor, change: Change, move: Change) -> Tensor:
 @dataclass(frozen=True)
 class Original:
     path: Path
+    raster: Raster
     image: Image.Image
     """Upright."""
     deep: np.ndarray | None
@@ -105,42 +105,38 @@ class Original:
             if reason := obstacle(image):
                 raise UserError(f"{path} {reason}.")
             deep = None if pillow_keeps_depth(image, path) else all_bits(image, path)
-            options, upright = saving_options(image), ImageOps.exif_transpose(image)
-            if "exif" in upright.info and image.format != "TIFF":
-                options["exif"] = upright.getexif().tobytes()  # Written afresh, it has no preview of the original.
-            return cls(path, upright, deep, options)
+            options, turned = saving_options(image), ImageOps.exif_transpose(image)
+            if "exif" in turned.info and image.format != "TIFF":
+                options["exif"] = turned.getexif().tobytes()  # Written afresh, it has no preview of the original.
+            is_plain = image.format != "TIFF" and deep is None and not image.mode.startswith("I")
+            return cls(path, from_pillow(turned) if is_plain else read_image(path), turned, deep, options)
 
-    @property
-    def pixels(self) -> np.ndarray:
-        """As `to_array` gives them. Pillow garbles 16-bit colour that is stored plane by plane."""
-        if self.deep is not None and self.deep.shape[2] > 1:
-            return to_array(Image.fromarray((self.deep >> 8).astype(np.uint8)))
-        return to_array(self.image)
-
-    def write(self, target: Path, change: Change, move: Change, preprocess: Preprocess) -> Tensor:
+    def write(self, target: Path, change: Change, move: Change, between: Range) -> Tensor:
         """`move` is the part of `change` that only moves pixels, and so applies to transparency too.
 
         Gives the changed image as the model would see it whole: [1, C, H, W] in 0..1.
         """
-        image, seen = self.image, list[Tensor]()
-        if image.mode.startswith(("I", "F")):
-            values = np.array(image)[..., None] if self.deep is None else self.deep
-            low, high = preprocess.low[0], preprocess.high[0]
-        elif self.deep is not None:
-            values, low, high = self.deep, 0.0, 65535.0
-        else:
-            mode = {"1": "L", "P": "RGBA" if image.has_transparency_data else "RGB"}.get(image.mode, image.mode)
-            values, low, high = np.atleast_3d(np.array(image.convert(mode))), 0.0, 255.0
+        image, seen, (low, high) = self.image, list[Tensor](), between
+        mode = {"1": "L", "P": "RGBA" if image.has_transparency_data else "RGB"}.get(image.mode, image.mode)
+        values = (
+            np.atleast_3d(np.array(image if mode == image.mode else image.convert(mode)))
+            if self.deep is None
+            else self.deep
+        )
+        blank = torch.from_numpy(np.isnan(self.raster.values).any(0))
 
         def recorded(x: Tensor) -> Tensor:
             seen.append(change(x))
             return seen[0]
 
-        x = (torch.from_numpy(values.astype(np.float32)).nan_to_num(0).permute(2, 0, 1)[None] - low) / (high - low)
+        x = torch.from_numpy(in_range(values, low, high)).permute(2, 0, 1)[None].masked_fill_(blank, 0)
+        if not x.shape[1] % 2:
+            x[:, -1].clamp_(max=1)  # Alpha fills its type, even where the colours do not.
         if image.mode == "CMYK":
             edited = with_inks(x, recorded, move)
         else:
             edited = recorded(x) if x.shape[1] % 2 else with_alpha(x, recorded, move)
+        edited = edited.where(~blank, x) if blank.any() else edited
         self.save(target, in_units(edited[0].permute(1, 2, 0), x[0].permute(1, 2, 0), values, low, high), values)
         return seen[0]
 

@@ -1,72 +1,23 @@
 """Turns one image, however it was saved, into the model's input."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from types import EllipsisType
-from typing import IO
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 
 from gvae_cli.core import UserError
 from gvae_cli.data.config import Preprocess
+from gvae_cli.data.ranges import in_range, range_for, tones_of
+from gvae_cli.data.rasters import Range, Raster
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-MAX_PIXELS = 64_000_000
-MOST_LARGER, DARKEST = 1.5, 1 / 16
+MOST_LARGER = 1.5
 LUMA = (0.299, 0.587, 0.114)
 Crop = bool | tuple[int, int]
 """As `Preprocess.crop`."""
-
-warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own, lower limit applies.
-
-
-@contextmanager
-def opened(source: Path | IO[bytes], name: str = "") -> Iterator[Image.Image]:
-    """An image file. Whatever goes wrong as it is decoded is put down to it."""
-    name = name or str(source)
-    too_large = UserError(f"{name} has more than {MAX_PIXELS:,} pixels, which is the limit. Shrink it first.")
-    try:
-        with Image.open(source, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            yield image
-    except Image.DecompressionBombError as error:
-        raise too_large from error
-    except Image.UnidentifiedImageError as error:
-        raise UserError(f"{name} is not an image that can be read. Replace or remove it.") from error
-    except IsADirectoryError as error:
-        raise UserError(f"{name} is a folder. Name the images in it.") from error
-    except FileNotFoundError as error:
-        raise UserError(f"{name} does not exist.") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        raise UserError(f"Cannot read the image {name}: {error}. Replace or remove it.") from error
-
-
-def read_image(source: Path | IO[bytes], name: str = "") -> np.ndarray:
-    """An image file as `to_array` gives it."""
-    with opened(source, name) as image:
-        return to_array(image)
-
-
-def to_array(image: Image.Image) -> np.ndarray:
-    """[C, H, W], upright, on white where transparent. Grey is one channel; deep images keep their values."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        return np.nan_to_num(np.array(image, np.float32))[None]
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if image.mode in ("1", "L"):
-        return np.array(image.convert("L"))[None]
-    rgb = np.array(image.convert("RGB")).transpose(2, 0, 1)
-    return rgb[:1] if np.array_equal(rgb[0], rgb[1]) and np.array_equal(rgb[1], rgb[2]) else rgb
 
 
 def with_channels(x: Tensor, channels: int) -> Tensor:
@@ -120,36 +71,39 @@ class Whole:
         return 1 - x if preprocess.invert else x
 
 
-def prepare(original: np.ndarray, preprocess: Preprocess, name: str = "An image") -> Tensor:
-    """An array from `read_image` → uint8 [*shape]."""
+def require_images(preprocess: Preprocess) -> None:
     if len(preprocess.shape) != 3:
         raise UserError("This model takes vectors of features, not images.")
-    x = torch.from_numpy(original)[window(original.shape, preprocess.crop, name)]
-    if x.dtype != torch.uint8:
-        low, high = preprocess.low[0], preprocess.high[0]
-        x = ((x - low) / (high - low) * 255).round().clamp(0, 255).to(torch.uint8)
-    x = conform(x[None], preprocess.shape)[0]
+
+
+def range_of(raster: Raster, preprocess: Preprocess, name: str) -> Range:
+    """Of one image that is given to a trained model."""
+    require_images(preprocess)
+    return range_for([tones_of(raster.values, name, raster.declared)], preprocess)
+
+
+def prepare(values: np.ndarray, between: Range, preprocess: Preprocess, name: str = "An image") -> Tensor:
+    """A raster's values → uint8 [*shape]."""
+    values = values[window(values.shape, preprocess.crop, name)]
+    if len(values) == 3 and values.dtype == np.uint16 and between == (0, 65535):
+        values = values >> 8  # As every other reader of 16-bit colour does.
+    elif values.dtype != np.uint8 or between != (0, 255):
+        values = (255 * in_range(values, *between).clip(0, 1)).round()
+    x = conform(torch.from_numpy(values.astype(np.uint8, copy=False))[None], preprocess.shape)[0]
     return 255 - x if preprocess.invert else x
 
 
-def require_familiar(original: np.ndarray, preprocess: Preprocess, name: str) -> None:
-    """An edit of an image at another scale, or in other units, would spoil it and still look like a success."""
-    if preprocess.frame and (side := max(original.shape[1:])) > MOST_LARGER * preprocess.frame:
+def require_framed(values: np.ndarray, preprocess: Preprocess, name: str) -> None:
+    """An edit of an image at another scale would spoil it, and still look like a success."""
+    if preprocess.frame and (side := max(values.shape[1:])) > MOST_LARGER * preprocess.frame:
         raise UserError(
             f"{name} is {side:,} pixels across, but the model's crop was cut from images of {preprocess.frame:,}, "
             "so it would see another part. Resize it, or train without --crop on images that are cut to the subject."
         )
-    low, high = preprocess.low[0], preprocess.high[0]
-    if original.dtype != np.uint8 and 0 < (top := original.max()) - low < DARKEST * (high - low):
-        raise UserError(
-            f"The values of {name} reach only {top:g}, but this model takes {low:g} to {high:g} as black to white. "
-            "Rescale it, or save it in 8 bits."
-        )
 
 
-def from_pixels(original: np.ndarray, preprocess: Preprocess, name: str) -> tuple[Tensor, Whole]:
-    """An array from `read_image` → the model's input, [1, *shape] in 0..1, and the image at its own size."""
-    x = prepare(original, preprocess, name)[None] / 255
-    require_familiar(original, preprocess, name)
-    low, high = (0, 255) if original.dtype == np.uint8 else (preprocess.low[0], preprocess.high[0])
-    return x, Whole((torch.from_numpy(original)[None].float() - low) / (high - low), preprocess.crop)
+def from_pixels(raster: Raster, preprocess: Preprocess, name: str) -> tuple[Tensor, Whole]:
+    """The model's input, [1, *shape] in 0..1, and the image at its own size."""
+    x = prepare(raster.values, between := range_of(raster, preprocess, name), preprocess, name)[None] / 255
+    require_framed(raster.values, preprocess, name)
+    return x, Whole(torch.from_numpy(in_range(raster.values, *between))[None], preprocess.crop)

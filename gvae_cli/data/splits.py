@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from gvae_cli.core.errors import UserError, choose
+from gvae_cli.core.errors import UserError, aloud, choose, counted
 from gvae_cli.data.config import DataConfig
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.dataset import Dataset, first_twins, rows_by_side
 
 FEWEST_TO_VALIDATE = 5
 """With fewer training images, subjects or classes than this, none can be spared for validation."""
@@ -31,11 +32,16 @@ def hold_out(
     if together is not None:
         rank = ranks(together.classes, config, salt)[np.nan_to_num(together.values[rows]).astype(int)]
     elif data.ids is None:
-        rank = np.random.default_rng([config.split_seed, salt]).random(len(data.store))[rows]
+        # [seed, 0] is the stream of default_rng(seed), from which users draw their own labels.
+        stream = [config.split_seed, salt or 2 * (config.split_version > 1)]
+        rank = np.random.default_rng(stream).random(len(data.store))[rows]
     else:
         # Without the folders that all share, a zip is split as its folder is.
         shared = len(os.path.commonprefix(list(data.ids)).rpartition("/")[0])  # noqa: RUF071
         rank = ranks((name[shared:].lstrip("/") for name in data.ids_of(rows)), config, salt)
+    if together is None and config.split_version > 1:
+        united = rank[first_twins(data.hashes[rows])]
+        rank = united if len(np.unique(united)) >= FEWEST_TO_VALIDATE else rank  # So few can spare none.
     units = np.unique(rank)
     if len(units) < fewest:
         return rows, rows[:0]
@@ -45,7 +51,9 @@ def hold_out(
 
 def keep_classes(data: Dataset, wanted: tuple[str, ...]) -> Dataset:
     """Only the images of the wanted classes, which are numbered in the order given."""
-    if (name := data.class_name) is None:
+    folded, usual = {each.strip().casefold() for each in wanted}, dict.fromkeys([*data.default_attrs, *data.columns])
+    holding = (name for name in usual if folded <= {each.casefold() for each in data.columns[name].classes})
+    if (name := next(holding, data.class_name)) is None:
         raise UserError(f"'{data.name}' has no classes to choose from. Leave out --classes.")
     column = data.columns[name]
     column = column.numbered(dict.fromkeys(choose("class", each, column.classes) for each in wanted))
@@ -53,7 +61,7 @@ def keep_classes(data: Dataset, wanted: tuple[str, ...]) -> Dataset:
     return replace(data, columns=data.columns | {name: column}, splits=splits)
 
 
-def grouped(data: Dataset, name: str) -> Dataset:
+def grouped(data: Dataset, name: str, asked: Collection[str]) -> Dataset:
     """An image of no known subject might be anybody's, so it can be neither trained on nor held out safely."""
     column = data.groups or data.columns[choose("column", name, data.columns)]
     groups = column.values
@@ -71,13 +79,67 @@ def grouped(data: Dataset, name: str) -> Dataset:
                 f"--group {name}: the data's own test split shares groups with its training split, as with "
                 f"{data.ids_of(shared[:1])[0]}. Move those images, or merge the splits into one folder."
             )
-    return replace(data, groups=column if column.classes else Column.of_names([f"{each:.15g}" for each in groups]))
+    # A dial for the subjects could never be checked on others, and would put their names in the checkpoint.
+    attrs = (each for each in data.default_attrs if each in asked or not data.columns[each].is_same_partition(column))
+    return replace(data, groups=column.as_classes(), default_attrs=tuple(attrs))
+
+
+def with_sides(data: Dataset, sides: pd.Series) -> Dataset:
+    """Split as the labels say. `sides` is indexed by example. A table may carve a split out of the train folder."""
+    if sides.nunique() < 2 and not data.splits:
+        return data
+    found = np.full(len(data.store), None, object)
+    for side, rows in data.splits.items():
+        found[rows] = side
+    pairs = pd.DataFrame({"row": sides.index, "side": sides.to_numpy()}).drop_duplicates()
+    pairs["own"] = found[pairs["row"]]
+    clashes = pairs[pairs.duplicated("row") | ((pairs["own"] == "test") & (pairs["side"] == "train"))]
+    if len(clashes):
+        raise UserError(
+            f"{data.ids_of(clashes['row'].to_numpy()[:1])[0]} is put in two splits, by the labels or its folder. "
+            f"Correct such rows ({len(clashes):,} in all)."
+        )
+    found[pairs["row"]] = pairs["side"]
+    if len(unsaid := np.flatnonzero(pd.isna(found))):
+        aloud(
+            f"No split is given for {counted(len(unsaid), 'image')}, such as {data.ids_of(unsaid[:1])[0]}. They train."
+        )
+    return replace(data, splits=rows_by_side([side or "train" for side in found]))
+
+
+def brought(data: Dataset, config: DataConfig) -> dict[str, np.ndarray]:
+    """The data's own splits. One with no labels can score no dial, and with no test split, validation is scored."""
+    splits = {side: rows for side, rows in data.splits.items() if side in ("train", "validation", "test")}
+    if not splits:
+        return splits
+    splits.setdefault("train", np.zeros(0, int))
+    labelled = np.any([~np.isnan(data.columns[name].values) for name in data.default_attrs], axis=0)
+    if config.split_version > 1 and data.default_attrs and labelled[splits["train"]].any():
+        for side in [side for side, rows in splits.items() if len(rows) and not labelled[rows].any()]:
+            aloud(f"Leaving out the data's own {side} split, {counted(len(splits.pop(side)), 'image')} with no labels.")
+    if "test" not in splits and "validation" in splits:
+        splits["test"] = splits.pop("validation")
+    return splits
+
+
+def without_twins(data: Dataset, config: DataConfig) -> Dataset:
+    """Twins that a data set's own split, or its subjects or classes, put on both sides are not scored."""
+    splits = dict(data.splits)
+    sides = {"validation": ["train"]} if config.split_version > 1 else {}
+    for side, before in (sides | {"test": ["train", "validation"]}).items():
+        twins = np.isin(data.hashes[splits[side]], data.hashes[np.concatenate([splits[each] for each in before])])
+        if twins.any():
+            first = data.ids_of(splits[side][twins][:1])[0]
+            aloud(f"Leaving out {counted(twins.sum(), f'{side} image')} with a twin in training, such as {first}.")
+            splits[side] = splits[side][~twins]
+    return replace(data, splits=splits)
 
 
 def with_splits(data: Dataset, config: DataConfig) -> Dataset:
     """Fill in the splits that the data does not bring."""
+    data = replace(data, splits=brought(data, config))
     if config.group:
-        data = grouped(data, config.group)
+        data = grouped(data, config.group, config.attrs)
     splits = {"all": np.arange(len(data.store))} | data.splits
     if "test" not in splits:
         splits["train"], splits["test"] = hold_out(
@@ -86,7 +148,9 @@ def with_splits(data: Dataset, config: DataConfig) -> Dataset:
     if config.holdout == "validation" and "validation" not in splits:
         splits["train"], splits["validation"] = hold_out(data, splits["train"], config, 1, config.test_share)
     data = replace(data, splits=splits, held_out=config.holdout)
-    return with_validation(keep_classes(data, config.classes) if config.classes else data, config)
+    return without_twins(
+        with_validation(keep_classes(data, config.classes) if config.classes else data, config), config
+    )
 
 
 def with_validation(data: Dataset, config: DataConfig) -> Dataset:

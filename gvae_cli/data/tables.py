@@ -1,7 +1,8 @@
-"""Reads a CSV, TSV or xlsx file as people save them, into cells of text."""
+"""Reads a CSV, TSV, text, JSON or xlsx file as people save them, into cells of text."""
 
 import csv
 import io
+import json
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -10,16 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gvae_cli.core import UserError
+from gvae_cli.core.errors import UserError, aloud
+from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers.archive import open_archive
 from gvae_cli.data.readers.builtin import reading
+from gvae_cli.data.words import NUMBER, PLAIN
 
 MAX_BYTES = 2**29
 DELIMITERS = ",;\t|"
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "?"}
-PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
-"""Full-width characters and the minus sign → what is on an ASCII keyboard."""
-NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?"
 
 
@@ -29,15 +29,21 @@ class Table:
     cells: pd.DataFrame
     """Stripped text, indexed by each row's number in the file."""
     delimiter: str
+    spare: frozenset[int] = frozenset()
+    """The rows that label no image, and so count as blank."""
 
     def missing(self, name: str) -> pd.Series:
         """A lone dash is a blank, unless it stands beside plus signs."""
         text = self.cells[name].str.casefold()
-        return text.isin(MISSING) | ((text == "-") & ~text.str.fullmatch(r"\++").any())
+        return text.isin(MISSING) | ((text == "-") & ~text.str.fullmatch(r"\++").any()) | text.index.isin(self.spare)
 
-    def numbers(self, name: str) -> pd.Series:
-        """A column as floats, with NaN for whatever is not a number. The decimal mark is settled for the column."""
-        text = self.cells[name].str.translate(PLAIN).str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
+    def numbers(self, name: str, text: pd.Series | None = None) -> pd.Series:
+        """A column, or `text` from it, as floats, with NaN for the rest. The decimal mark is settled for the column."""
+        text = (
+            (self.cells[name] if text is None else text)
+            .str.translate(PLAIN)
+            .str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
+        )
         with_point, with_comma = parse(text, ".", ","), parse(text, ",", ".")
         if with_comma.count() != with_point.count():
             return with_comma if with_comma.count() > with_point.count() else with_point
@@ -57,7 +63,12 @@ class Table:
         )
 
     def fault(self, row: object, name: str, problem: str) -> UserError:
-        return UserError(f"{self.path}, row {row}, column '{name}': {problem}.")
+        return fault((self.path, row), name, problem)
+
+
+def fault(place: tuple[object, object], name: str, problem: str) -> UserError:
+    path, row = place
+    return UserError(f"{path}, row {row}, column '{name}': {problem}.")
 
 
 def parse(text: pd.Series, point: str, mark: str) -> pd.Series:
@@ -68,12 +79,20 @@ def parse(text: pd.Series, point: str, mark: str) -> pd.Series:
     return numbers.where(np.isfinite(numbers))
 
 
-def split_text(path: Path) -> tuple[list[list[str]], str]:
-    """The delimiter is the one that gives the most rows a common width above 1, the first rows included."""
+def text_of(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx.") from error
+
+
+def is_file_name(cell: str) -> bool:
+    return "." + cell.rpartition(".")[2].lower() in SUFFIXES and "." in cell
+
+
+def split_text(path: Path) -> tuple[list[list[str]], str]:
+    """The delimiter is the one that gives the most rows a common width above 1, the first rows included."""
+    text = text_of(path)
 
     def rows(delimiter: str, text: str) -> list[list[str]]:
         return list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
@@ -84,6 +103,9 @@ def split_text(path: Path) -> tuple[list[list[str]], str]:
 
     try:
         delimiter = max(DELIMITERS, key=regularity)
+        spaced = path.suffix.lower() != ".csv" or any(map(is_file_name, text[:20_000].split()))
+        if spaced and 2 * regularity(delimiter)[0] < regularity(" ")[0]:
+            text, delimiter = re.sub(r"(?m)^ +| +$", "", text), " "
         return rows(delimiter, text), delimiter
     except csv.Error as error:
         raise UserError(f"{path} is not a table ({error}). Look for an unclosed quote.") from error
@@ -103,6 +125,36 @@ def split_workbook(path: Path) -> list[list[str]]:
     ]
 
 
+def read_records(path: Path) -> Table:
+    """JSON objects, a line each or in one list. Numbers keep their digits, and a list becomes tags."""
+
+    def cell(value: object) -> str:
+        if isinstance(value, list):
+            return "|".join(map(cell, value)) or "none"
+        return "" if value is None else str(value).strip()
+
+    text = text_of(path)
+    with reading(path, "JSON with an object for each image"):
+        lines = {1: text} if text.lstrip().startswith("[") else dict(enumerate(text.split("\n"), 1))
+        records = {number: json.loads(line, parse_float=str) for number, line in lines.items() if line.strip()}
+        records = dict(enumerate(records[1], 1)) if isinstance(records.get(1), list) else records
+        if not records or not all(isinstance(each, dict) for each in records.values()):
+            raise ValueError("it holds something else")
+    rows = [{name.strip(): cell(value) for name, value in each.items()} for each in records.values()]
+    return Table(path, pd.DataFrame(rows, list(records), dtype=object).fillna(""), "")
+
+
+def is_data(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a first row is no header: it names a file, or each of its cells has the form of one beneath it."""
+
+    def form(cell: str) -> str:
+        return "0" if re.fullmatch(NUMBER, cell.replace(",", ".")) else re.sub(r"\d+", "0", cell)
+
+    others = [other for other in below[:1000] if other != row or len(row) == 1]
+    alike = (any(form(cell) == form(*other[at : at + 1] or [""]) for other in others) for at, cell in enumerate(row))
+    return any(map(is_file_name, row)) or (bool(row[0]) and all(alike))
+
+
 def is_header(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row holds no number and no file name, and none of its words comes again in its column."""
     again = any(word == cell for other in below[:1000] for word, cell in zip(row, other, strict=False) if word)
@@ -116,10 +168,14 @@ def read_table(path: Path) -> Table:
         raise UserError(
             f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table. Drop the columns that you don't need."
         )
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        return read_records(path)
     raw, delimiter = (split_workbook(path), "") if path.suffix.lower() == ".xlsx" else split_text(path)
     stripped = ([cell.strip() for cell in row] for row in raw)
     rows = {number: row for number, row in enumerate(stripped, 1) if any(row)}
     filled = {number: sum(map(bool, row)) for number, row in rows.items()}
+    if all(len(row) == 2 for row in rows.values()):  # pandas' `,name` is a header, though it fills one cell.
+        filled |= {number: 2 for number, row in rows.items() if not row[0]}
     # Title lines fill one cell, or fewer cells than a header; a header may lack only an index column's name.
     widest = max(filled.values(), default=0)
     first = next((number for number in rows if filled[number] >= max(min(2, widest), widest - 1)), None)
@@ -129,6 +185,10 @@ def read_table(path: Path) -> Table:
     if first is None or first == max(rows):
         raise UserError(f"{path} needs a header, and at least one row under it.")
     header, body = rows[first], {number: row for number, row in rows.items() if number > first}
+    if is_data(header, list(body.values())):
+        width, body = max(map(len, rows.values())), {first: header} | body
+        header = [f"column{number}" for number in range(1, width + 1)]
+        aloud(f"{path.name} has no header, so its columns are called column1 to column{width}.")
     if all(len(row) == len(header) + 1 and row[-1] for row in body.values()):
         header = ["", *header]  # R leaves out the name of its row labels.
     for number, row in body.items():

@@ -51,7 +51,7 @@ def unaudited(trained: Trained, audited: Collection[str]) -> dict[str, str]:
     return {
         dial.name: "it has many classes, or makes sets, so they share a block of latents with no values to set"
         if dial.kind == "embedding"
-        else "no held-out image has such a label; for a table of them, pass --labels"
+        else "no scored image has such a label; for a table of them, pass --labels"
         for dial in trained.dials
         if dial.attribute and dial.name not in audited
     }
@@ -84,7 +84,7 @@ def audit(trained: Trained, data: Dataset, full: bool) -> Results:
         elif not dial.attribute and dial.name in POSES:
             dials[dial.name] = found | edits.pose(dial, side_effects=full)
     result: Results = {"images": len(edits.rows), "stalled": trained.header.cooling is not None, "dials": dials}
-    result["unaudited"] = unaudited(trained, dials)
+    result |= {"checked": data.checked, "unaudited": unaudited(trained, dials)}
     if data.groups is not None:
         result["subjects"] = edits.bootstrap.units
     if any("side_effects" in each for each in dials.values()):

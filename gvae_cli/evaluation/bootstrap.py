@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gvae_cli.core import Results
-from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.dataset import Dataset, first_twins
 
 DRAWS, TAIL = 1000, 0.025
 FEWEST = 5
@@ -46,8 +46,9 @@ def r2(said: np.ndarray, labels: np.ndarray) -> Statistic:
 
 
 def subjects(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Whose each row is, numbered from 0. With no groups, each is its own."""
-    return np.unique(rows if data.groups is None else data.groups.values[rows], return_inverse=True)[1]
+    """Whose each row is, numbered from 0. With no groups, each is its own, but for twins."""
+    whose = rows[first_twins(data.hashes[rows])] if data.groups is None else data.groups.values[rows]
+    return np.unique(whose, return_inverse=True)[1]
 
 
 class Bootstrap:

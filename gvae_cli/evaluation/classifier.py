@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -16,7 +16,7 @@ from gvae_cli.core.fitting import fit
 from gvae_cli.data.batches import Batches, Shuffled, augmented
 from gvae_cli.data.config import Augment, DataConfig
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.files import atomic, cache_home
+from gvae_cli.data.files import cache_home, cached
 from gvae_cli.data.symmetry import SYMMETRIES
 from gvae_cli.model.devices import pick_precision, room_for_data, seed_all
 from gvae_cli.model.trained import Trained
@@ -34,7 +34,7 @@ CALIBRATION_IMAGES = 2000
 
 def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
     """The model's attributes that the data has, and the data's others, so that side effects show."""
-    rows = data.splits["train"]
+    rows, dials = data.splits["train"], {dial.name for dial in trained.settable_dials}
     found = {
         name: column.describe(name, rows)
         for name, column in data.columns.items()
@@ -43,7 +43,7 @@ def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
     found |= {
         each.name: each
         for each in trained.header.data.attributes
-        if each.name in found and data.labels(each) is not None
+        if each.name in found and each.name in dials and data.labels(each) is not None
     }
     return list(found.values())
 
@@ -89,17 +89,12 @@ class AttributeClassifier:
         if not self.learned:
             return
         recipe = f"{VERSION} {NETWORK} {STEPS} {self.augment}"
-        key = hashlib.sha256(f"{recipe} {data.fingerprint} {self.learned!r}".encode()).hexdigest()
+        key = hashlib.sha256(f"{recipe} {data.fingerprint(self.learned)} {self.learned!r}".encode()).hexdigest()
         path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
         with torch.random.fork_rng([]):
             seed_all(device, 0)
             self.network = network(data.preprocess.shape, sum(self.widths)).to(device)
-            if not path.is_file():
-                log.info("Training an attribute classifier on the real images; it is kept for next time.")
-                self.train()
-                with atomic(path) as temporary:
-                    temporary.write_bytes(save({k: v.cpu().contiguous() for k, v in self.network.state_dict().items()}))
-        self.network.load_state_dict(load_file(path))
+            self.network.load_state_dict(load(cached(path, self.weights)))
         self.network.eval().requires_grad_(False)
         self.numeric = [each for each in self.learned if each.kind != "categorical"]
         if len(self.numeric) > 1 and not all(each.classes for each in self.numeric):
@@ -113,6 +108,11 @@ class AttributeClassifier:
         if name in self.data.measures:
             return "measured from the pixels"
         return f"a narrow timm {NETWORK}" if len(self.data.preprocess.shape) == 3 else "a small MLP"
+
+    def weights(self) -> bytes:
+        log.info("Training an attribute classifier on the real images; it is kept for next time.")
+        self.train()
+        return save({name: value.cpu().contiguous() for name, value in self.network.state_dict().items()})
 
     def train(self) -> None:
         data, rows = self.data, self.data.splits["train"]

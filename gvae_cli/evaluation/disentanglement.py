@@ -1,6 +1,5 @@
 """Disentanglement metrics, after disentanglement_lib. Codes are [N, D]; factors are [N, F] level indices."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from itertools import product
 
@@ -15,6 +14,8 @@ from gvae_cli.core import Results
 
 TRAIN, TEST, GROUP, BINS = 10_000, 5_000, 64, 20
 LEAST_IMAGES, MOST_LEVELS = 50, 100
+IMAGES_A_LEVEL = 10
+"""With fewer, a score that counts or classifies levels mostly measures the size of the sample."""
 
 
 def binned(values: np.ndarray) -> np.ndarray:
@@ -22,8 +23,13 @@ def binned(values: np.ndarray) -> np.ndarray:
 
 
 def levels(values: np.ndarray) -> np.ndarray:
-    """A factor's values as indices from 0. One with very many values is binned."""
-    return np.unique(binned(values) if len(np.unique(values)) > MOST_LEVELS else values, return_inverse=True)[1]
+    """A factor's values as indices from 0. More than the bins are binned, unless they are the steps of a grid."""
+    distinct = np.unique(values)
+    if len(distinct) > BINS:
+        steps = (distinct - distinct[0]) / np.diff(distinct).min()
+        on_grid = steps[-1] < MOST_LEVELS and np.allclose(steps, steps.round(), atol=0.01)
+        values = values if on_grid and len(values) >= IMAGES_A_LEVEL * len(distinct) else binned(values)
+    return np.unique(values, return_inverse=True)[1]
 
 
 def is_full_grid(factors: np.ndarray) -> bool:
@@ -174,15 +180,19 @@ def score(codes: np.ndarray, factors: dict[str, np.ndarray], wanted: list[str], 
     varying = (table[halves(len(table))[0]] != table[:1]).any(0)
     names, table = [name for name, keep in zip(factors, varying, strict=True) if keep], table[:, varying]
     scores: Results = {}
-    skipped = {}
+    skipped, enough = {}, IMAGES_A_LEVEL * (int(table.max(initial=0)) + 1)
+    too_few = f"it needs {IMAGES_A_LEVEL} images a level or bin of a factor, so {enough:,}, and has {len(codes):,}"
     for name in wanted:
         if len(codes) < LEAST_IMAGES or not names:
             skipped[name] = f"it needs at least {LEAST_IMAGES} images, and a factor that varies among them"
         elif name in ("z-diff", "factor") and not (grid and len(names) > 1):
             skipped[name] = "it holds one factor fixed while the others vary freely, which needs a full grid of factors"
+        elif name != "sap" and len(codes) < enough:
+            skipped[name] = too_few
+        elif len(codes) < enough:
+            skipped["sap (discrete)"] = too_few
+            scores["sap_continuous"] = {"value": sap_continuous(codes, table), "variant": VARIANTS["sap_continuous"]}
         else:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "The number of unique classes")  # A continuous factor's levels.
-                found = METRICS[name](codes, table)
+            found = METRICS[name](codes, table)
             scores |= {key: {"value": value, "variant": VARIANTS[key]} for key, value in found.items()}
     return {"images": len(codes), "factors": names, "scores": scores, "skipped": skipped}

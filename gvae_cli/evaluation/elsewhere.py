@@ -7,11 +7,19 @@ import numpy as np
 import pandas as pd
 
 from gvae_cli.core import Results, UserError
-from gvae_cli.data.labels import INDEX_NAME, interpret
+from gvae_cli.data.cells import cells_of, interpret
+from gvae_cli.data.joins import INDEX_NAME
 from gvae_cli.data.readers.numpy_files import load_arrays
-from gvae_cli.data.tables import read_table
+from gvae_cli.data.tables import Table, read_table
 from gvae_cli.evaluation import disentanglement
 from gvae_cli.evaluation.suite import wanted_metrics
+
+
+def as_numbers(table: Table, name: str, kind: str | None) -> np.ndarray:
+    """Words become their classes' indices."""
+    cells = cells_of([table], name)
+    column = interpret(cells, name, kind or ("continuous" if cells["number"].notna().all() else None))
+    return pd.Series(column.values, cells.index.get_level_values(1)).reindex(table.cells.index).to_numpy()
 
 
 def read_matrix(path: Path, keys: Sequence[str], kind: str | None) -> pd.DataFrame:
@@ -29,10 +37,8 @@ def read_matrix(path: Path, keys: Sequence[str], kind: str | None) -> pd.DataFra
         matrix = matrix.set_axis(matrix.index.astype(str).rename("id")) if "id" in found else matrix
     else:
         table = read_table(path)
-        if all(pd.to_numeric(table.cells.columns, errors="coerce").notna()):
-            raise UserError(f"{path} starts with numbers. Give its columns names.")
         names = [name for name in table.cells if name != "id" and not INDEX_NAME.fullmatch(name)]
-        matrix = pd.DataFrame({name: interpret(table, name, kind).values for name in names}, table.cells.get("id"))
+        matrix = pd.DataFrame({name: as_numbers(table, name, kind) for name in names}, table.cells.get("id"))
     if matrix.empty or not np.isfinite(matrix.to_numpy()).all():
         raise UserError(f"{path} has empty or infinite cells. Remove those rows from both files.")
     return matrix

@@ -40,20 +40,24 @@ class Pool:
             for chunk in self.data.chunks(self.rows):
                 yield chunk.rot90(turn, (2, 3)) if turn else chunk
 
+    def smaller_than(self, size: int) -> list[str]:
+        return [name for name, count in zip(self.classes, np.bincount(self.labels), strict=True) if count < size]
+
     def groups(self, ways: int, shots: int, queries: int, turns: int) -> list[np.ndarray]:
-        """The classes that are large enough, or the reason why too few are."""
-        every = by_class(self.labels, np.arange(len(self.rows)))
-        sizes = sorted((len(group) for group in every * turns if len(group) > 1), reverse=True)
-        if ways > len(sizes):
+        """The classes that are large enough, or what would fit if too few are. No `queries` is as many as shots."""
+        every, needed = by_class(self.labels, np.arange(len(self.rows))), shots + (queries or shots)
+        large = [group for group in every if len(group) >= needed]
+        if ways > (fit := len(large) * turns):
+            sizes = sorted((len(group) for group in every * turns), reverse=True)
+            size = sizes[ways - 1] if ways <= len(sizes) else 0
+            most = size - queries if queries else size // 2
+            offers = [f"with {shots} shots, at most {fit} ways fit"] * (fit > 1)
+            offers += [f"with {ways} ways, at most {most} shots fit"] * (most > 0)
             raise UserError(
-                f"{ways} ways is too many for the held-out classes of '{self.data.name}': at most {len(sizes)} fit."
+                f"{ways} ways and {shots} shots need classes of {needed} images, and {fit} of the "
+                f"{len(sizes)} scored classes of '{self.data.name}' have so many. "
+                f"{'; '.join(offers).capitalize() or 'Add classes, or images'}."
             )
-        if shots + (queries or shots) > sizes[ways - 1]:
-            most = sizes[ways - 1] - queries if queries else sizes[ways - 1] // 2
-            raise UserError(
-                f"{shots} shots leave too few queries in '{self.data.name}': at {ways} ways, at most {most} fit."
-            )
-        large = [group for group in every if len(group) >= shots + (queries or shots)]
         return [group + turn * len(self.rows) for turn in range(turns) for group in large]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import timm
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load, load_file, save
 from torch import Tensor
 from torch.nn import functional as F
 from torch_fidelity.feature_extractor_base import FeatureExtractorBase
@@ -18,7 +18,7 @@ from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, Featu
 from tqdm import tqdm
 
 from gvae_cli.core import UserError
-from gvae_cli.data.files import atomic, cache_home
+from gvae_cli.data.files import cache_home, cached
 
 INCEPTION = "inception-v3-compat"
 ImageStream = Callable[[], Iterable[Tensor]]
@@ -65,6 +65,8 @@ def build(name: str, weights: Path | None) -> FeatureExtractorBase:
                 "another network, as in --features timm:resnet18.a1_in1k. "
                 "Scores from different networks can't be compared."
             ) from error
+    if not (weights := weights.expanduser()).is_file():
+        raise UserError(f"{weights} does not exist.")
     try:
         # torch-fidelity unpickles without restriction, so it is given a copy that holds tensors alone.
         state = (
@@ -73,8 +75,17 @@ def build(name: str, weights: Path | None) -> FeatureExtractorBase:
         with TemporaryDirectory() as folder:
             torch.save(state, copy := f"{folder}/weights.pth")
             return extractor(name, [layer], feature_extractor_weights_path=copy)
-    except (RuntimeError, UnpicklingError, SafetensorError, EOFError, KeyError, TypeError) as error:
-        raise UserError(f"{weights} does not hold the weights of {name}.") from error
+    except (
+        RuntimeError,
+        UnpicklingError,
+        SafetensorError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        OSError,
+    ) as error:
+        raise UserError(f"{weights} is cut short, or does not hold the weights of {name}. Get it again.") from error
 
 
 def batches(images: Iterable[Tensor], most: int = 32) -> Iterator[Tensor]:
@@ -108,8 +119,4 @@ class Features:
         for image in images():
             digest.update(f"{image.shape}".encode() + image.numpy().tobytes())
         path = cache_home() / "features" / f"{digest.hexdigest()[:32]}.safetensors"
-        if not path.is_file():
-            features = self(images)
-            with atomic(path) as temporary:
-                temporary.write_bytes(save({"features": features}))
-        return load_file(path)["features"]
+        return load(cached(path, lambda: save({"features": self(images)})))["features"]

@@ -1,7 +1,7 @@
 """FID and KID of folders, of samples, and of interpolations between two classes (Table 4)."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -14,9 +14,11 @@ from torch_fidelity.metric_kid import kid_features_to_metric
 
 from gvae_cli.core import Results
 from gvae_cli.core.errors import UserError, choose
-from gvae_cli.data.cache import Seen
+from gvae_cli.data.config import Preprocess
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.pixels import prepare, read_image
+from gvae_cli.data.pixels import prepare
+from gvae_cli.data.ranges import BYTES, Tones, measured, ranges_for, tones_of
+from gvae_cli.data.rasters import read_image
 from gvae_cli.data.readers.folder import find_images
 from gvae_cli.evaluation.features import Features, ImageStream
 from gvae_cli.model.trained import Trained
@@ -52,11 +54,20 @@ def compare(network: Features, real: Tensor, other: Tensor) -> Results:
 def in_folders(*folders: Path) -> list[ImageStream]:
     """Deep images are scaled by one range, measured over all the folders."""
     files = [[folder / name for name in find_images(folder)] for folder in folders]
-    seen = reduce(Seen.plus, map(read_image, chain(*files)), Seen(colour=True))
+
+    def tones_in(path: Path) -> Tones:
+        raster = read_image(path)
+        return tones_of(raster.values, str(path), raster.declared)
+
+    tones = list(map(tones_in, chain(*files)))
+    deep = [each for each in tones if each.type != BYTES]
+    preprocess = Preprocess(shape=()).model_copy(update=measured(deep) if deep else {})
+    ranges = ranges_for(tones, preprocess)
 
     def images(paths: list[Path]) -> Iterator[Tensor]:
-        for array in map(read_image, paths):
-            yield prepare(array, seen.preprocess((array.shape[1], array.shape[2])))
+        for values in (read_image(path).values for path in paths):
+            own_size = preprocess.model_copy(update={"shape": (3, *values.shape[1:])})
+            yield prepare(values, ranges.get(values.dtype.name, (0, 255)), own_size)
 
     return [partial(images, paths) for paths in files]
 

@@ -35,7 +35,10 @@ class Suite:
         self.trained, self.data = trained, data
         self.rows = data.pick(data.held_out, disentanglement.TRAIN + disentanglement.TEST)
         if not len(self.rows):
-            raise UserError(f"'{data.name}' has no held-out images to measure on.")
+            why = f": the model met {len(data.trained_on):,}, or their subjects, in training" * bool(
+                len(data.trained_on)
+            )
+            raise UserError(f"'{data.name}' has no held-out images to measure on{why}.")
         self.means = trained.encode(data.chunks(self.rows)).mean.numpy()
         self.skipped: dict[str, str] = {}
 
@@ -78,7 +81,7 @@ class Suite:
         train = train[~np.isnan(labels[train])][:PROBE_TRAINING_IMAGES]
         test = np.flatnonzero(np.isin(labels[self.rows], labels[train]))[:PROBE_IMAGES]
         if not (len(test) and data.columns[name].varies(train)):
-            self.skipped["probes"] = "no held-out image has a class that the training images have"
+            self.skipped["probes"] = "no scored image has a class that the others have"
             return None
         fitted, scored = self.trained.encode(data.chunks(train)).mean.numpy(), self.means[test]
         parts = {"all": slice(None)} | (
@@ -113,7 +116,7 @@ class Suite:
                 dials[dial.name]["leakage"] = leak
             else:
                 alone = len(dial.slots) == len(trained.names)
-                why = "there is no other latent" if alone else "too few held-out images or subjects are labelled"
+                why = "there is no other latent" if alone else "too few scored images or subjects are labelled"
                 self.skipped[f"leakage of {dial.name}"] = why
         self.skipped |= {f"audit of {name}": why for name, why in result["unaudited"].items()}
         return result if result["dials"] or result["unaudited"] else None
@@ -123,6 +126,8 @@ class Suite:
         result = {
             "checkpoint": str(self.trained.path),
             "data": self.data.name,
+            "checked": self.data.checked,
+            "left_out": len(self.data.trained_on),
             "held_out": heldout.held_out_metrics(self.trained, self.data) if "elbo" in wanted else None,
             "disentanglement": self.disentanglement(scored) if scored else None,
             "information": self.heat_map(),

@@ -94,23 +94,23 @@ def unreadable(scores: Results) -> bool:
 
 def reading_faults(name: str, scores: Results, audit: Results) -> Iterator[Fault]:
     if (found := skill(scores)) is None:
-        yield Fault("weak", "The held-out images have only one value of it, so it can't be checked.", MORE_HELD_OUT)
+        yield Fault("weak", "The scored images have only one value of it, so it can't be checked.", MORE_HELD_OUT)
         return
     advice = more_training(audit)
     if unreadable(scores) or not readable(name, audit["judge"]):
         advice = f"Check that the labels belong to these images, and can be seen at the model's size. {advice}"
     if math.isinf(found.low):
-        reason = f"It can't be checked on fewer than {FEWEST} held-out images or subjects. They give {reads(scores)}."
+        reason = f"It can't be checked on fewer than {FEWEST} scored images or subjects. They give {reads(scores)}."
         yield Fault("weak", reason, MORE_HELD_OUT)
     elif found.low < READING.least and found.high >= READING.good:
-        yield Fault("weak", f"Too few are held out to tell how well it reads: {reads(scores)}.", MORE_HELD_OUT)
+        yield Fault("weak", f"Too few are scored to tell how well it reads: {reads(scores)}.", MORE_HELD_OUT)
     elif unreadable(scores):
         better = "hardly better than" if found.low > 0 else "no better than"
-        yield Fault("failed", f"It reads held-out images {better} a guess: {reads(scores)}.", advice)
+        yield Fault("failed", f"It reads the scored images {better} a guess: {reads(scores)}.", advice)
     elif found.value < READING.good:
-        yield Fault("weak", f"It often misreads held-out images: {reads(scores)}.", advice)
+        yield Fault("weak", f"It often misreads the scored images: {reads(scores)}.", advice)
     if absent := scores.get("absent"):
-        yield Fault("weak", f"No held-out image is of {some(absent)}, so that goes unchecked.", MORE_HELD_OUT)
+        yield Fault("weak", f"No scored image is of {some(absent)}, so that goes unchecked.", MORE_HELD_OUT)
 
 
 def effect(dial: Results) -> tuple[str, str] | None:
@@ -134,7 +134,7 @@ def effect(dial: Results) -> tuple[str, str] | None:
 
 def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[Fault]:
     if (found := effect(dial)) is None:
-        yield Fault("weak", "The held-out images are too few or too alike to measure its edits.", MORE_HELD_OUT)
+        yield Fault("weak", "The scored images are too few or too alike to measure its edits.", MORE_HELD_OUT)
         return
     key, sentence = found
     bar, interval = Bar(best * BARS[key].least, best * BARS[key].good), dial.get(f"{key}_interval")
@@ -150,7 +150,7 @@ def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[
     elif hardest is not None and each[hardest] < bar.least:
         yield Fault("weak", f"Only {each[hardest]:.0%} of edits to {hardest} succeed.", f"Add images of {hardest}.")
     elif interval is None or interval[0] < bar.least:
-        yield Fault("weak", f"{sentence}, but too few are held out to be sure.", MORE_HELD_OUT)
+        yield Fault("weak", f"{sentence}, but too few are scored to be sure.", MORE_HELD_OUT)
 
 
 def side_effect_faults(name: str, effects: Results, audit: Results) -> Iterator[Fault]:
@@ -208,7 +208,7 @@ def verdict(name: str, audit: Results) -> Results:
         faults = list(reading_faults(name, scores, audit))
         if not unreadable(scores):
             faults += edit_faults(name, dial, audit)
-        praise = [] if faults else [f"It reads held-out images with {reads(scores)}."]
+        praise = [] if faults else [f"It reads the scored images with {reads(scores)}."]
     if faults:
         faults.sort(key=lambda fault: fault.grade)
         return {"grade": faults[0].grade, "reasons": [fault.reason for fault in faults], "advice": faults[0].advice}

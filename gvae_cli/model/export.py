@@ -15,6 +15,7 @@ from gvae_cli.data.files import atomic
 from gvae_cli.model.trained import Trained
 
 TOLERANCE = 1e-3
+FILES = ENCODER, DECODER = "encoder.onnx", "decoder.onnx"
 
 
 class Half(nn.Module):
@@ -72,7 +73,7 @@ def export_onnx(trained: Trained, folder: Path) -> dict[Path, float]:
     z = trained.prior(5, seed=0)
     about = json.dumps(trained.header.model_dump(mode="json", include={"names", "dials", "preprocess"}))
     halves = {
-        folder / "encoder.onnx": (Half(model, encode), trained.decode(z).contiguous(), ["x", "mean", "logvar"]),
-        folder / "decoder.onnx": (Half(model, lambda z: (model.decode(z),)), z, ["z", "x"]),
+        folder / ENCODER: (Half(model, encode), trained.decode(z).contiguous(), ["x", "mean", "logvar"]),
+        folder / DECODER: (Half(model, lambda z: (model.decode(z),)), z, ["z", "x"]),
     }
     return {path: export_half(*half, about, path) for path, half in halves.items()}

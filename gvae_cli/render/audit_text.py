@@ -37,7 +37,8 @@ def basis(audit: Results) -> str:
     """What the intervals are."""
     drawn = "whole subjects" if "subjects" in audit else "images"
     whose = f" (subjects: {audit['subjects']:,})" if "subjects" in audit else ""
-    return f"Held-out images edited: {audit['images']:,}{whose}. Any brackets are 95% bootstrap intervals over {drawn}."
+    images = "Held-out images" if audit["checked"] else "Images"
+    return f"{images} edited: {audit['images']:,}{whose}. Any brackets are 95% bootstrap intervals over {drawn}."
 
 
 def agreement(scores: Results) -> str:
@@ -135,4 +136,4 @@ def shared_tables(audit: Results) -> Iterator[ResultTable]:
             for name, each in scores.items()
         ]
         header = ("Attribute", "Classifier", "Real", "Reconstructed")
-        yield ResultTable("The attribute classifier, on held-out images", header, rows)
+        yield ResultTable("The attribute classifier, on the scored images", header, rows)

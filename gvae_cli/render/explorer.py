@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 from io import BytesIO
+from pathlib import PurePath
 from secrets import token_hex
 from typing import Annotated
 
@@ -12,10 +13,13 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from torch import Tensor
 
 from gvae_cli.core import Results, UserError
-from gvae_cli.data.pixels import from_pixels, read_image
+from gvae_cli.core.dial import FURTHEST
+from gvae_cli.data.pixels import from_pixels
+from gvae_cli.data.rasters import read_image
 from gvae_cli.model.counterfactual import Start, counterfactual
 from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures, traversal
+from gvae_cli.storage.runs import local_data
 
 MAX_UPLOAD, MOST_UPLOADS, LARGEST_VIEW = 2**25, 16, 768
 POLICY = (
@@ -27,7 +31,8 @@ POLICY = (
 def description(trained: Trained) -> Results:
     dials = [dial.model_dump() | {"levels": dial.levels} for dial in trained.dials if dial.kind != "embedding"]
     config = trained.config
-    title = f"{config.backbone.name} on {config.data.source.removeprefix('./')}"
+    source = (local_data(trained.path, trained.header) or config.data).source
+    title = f"{config.backbone.name} on {PurePath(source).name}"
     latents = {"names": trained.names, "spans": [trained.span(slot) for slot in range(len(trained.names))]}
     return {"title": title, "dials": dials, "images": trained.header.data.is_image} | latents
 
@@ -71,8 +76,8 @@ def create_app(trained: Trained) -> FastAPI:
         upload: Annotated[str | None, Body()] = None,
     ) -> Response:
         """`changes` are by each latent's number, from 1. With an `upload`, that image is edited."""
-        if len(start) != len(trained.names) or not all(abs(value) < 1e3 for value in [*start, *changes.values()]):
-            raise UserError(f"Give {len(trained.names)} latents, each within ±1000.")
+        if len(start) != len(trained.names) or not all(abs(value) <= FURTHEST for value in [*start, *changes.values()]):
+            raise UserError(f"Give {len(trained.names)} latents, each within ±{FURTHEST}.")
         return png(counterfactual(trained, uploaded(upload) if upload else Start(torch.tensor([start])), changes)[0])
 
     @app.post("/encode")

@@ -18,10 +18,10 @@ METRICS = {
 READINGS = {"accuracy": ("accuracy", ".1%"), "balanced_accuracy": ("balanced", ".1%"), "r2": ("R²", ".3f")}
 
 
-def held_out_table(metrics: Results) -> ResultTable:
+def held_out_table(metrics: Results, checked: bool = True) -> ResultTable:
     """A column for each split that was measured, and one for the baseline on the held-out images."""
     columns = {title: metrics[key] for key, title in SPLITS.items() if key in metrics}
-    columns |= {"Held out": metrics, "Baseline": metrics["baseline"]}
+    columns |= {"Held out" if checked else "Scored": metrics, "Baseline": metrics["baseline"]}
 
     def row(label: str, key: str, form: str, sources: list[Results]) -> tuple[str, ...]:
         return label, *(format(each[key], form) if key in each else "" for each in sources)
@@ -59,7 +59,7 @@ def warnings_of(metrics: Results) -> Iterator[str]:
 
 def tables(result: Results) -> Iterator[ResultTable]:
     if "held_out" in result:
-        yield held_out_table(result["held_out"])
+        yield held_out_table(result["held_out"], result["checked"])
     if (found := result.get("disentanglement")) and found["scores"]:
         title = f"Disentanglement of {', '.join(found['factors'])} ({found['images']:,} images)"
         yield ResultTable(
@@ -67,7 +67,7 @@ def tables(result: Results) -> Iterator[ResultTable]:
         )
     if probes := result.get("probes"):
         rows = [(part, f"{each['linear']:.2%}", f"{each['nonlinear']:.2%}") for part, each in probes["errors"].items()]
-        title = f"Probes' error rates on {probes['attribute']} (fitted on {probes['train_images']:,} training images)"
+        title = f"Probes' error rates on {probes['attribute']} (fitted on {probes['train_images']:,} other images)"
         yield ResultTable(title, ("Latents", "Logistic regression", "MLP"), rows)
     if result["skipped"]:
         yield ResultTable("Not measured", ("", ""), list(result["skipped"].items()))

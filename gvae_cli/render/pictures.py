@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import torch
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from torch import Tensor
 
 from gvae_cli.core import UserError
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.files import atomic
+from gvae_cli.data.rasters import JPEG
+from gvae_cli.render.text import font_for, legible, width_of
 
 GAP, MARGIN, LINE = 2, 10, 20
 SMALLEST_TILE = 80
 PLOT = (120, 80)
-LOSSY = (".jpg", ".jpeg", ".webp")
+LOSSY = (*JPEG, ".webp")
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,8 @@ class Panel:
     """[rows, *shape]: the image that each row was made from, which is drawn before it."""
 
 
-@cache
-def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(14)
+def write(pen: ImageDraw.ImageDraw, at: tuple[float, float], text: str, colour: str, anchor: str = "la") -> None:
+    pen.text(at, legible(text), colour, font_for(text), anchor=anchor)
 
 
 def plot_vector(x: Tensor) -> Image.Image:
@@ -70,15 +70,15 @@ def draw_panel(panel: Panel, preprocess: Preprocess) -> Image.Image:
     tiles = [[tile(x, preprocess, panel.tile) for x in row] for row in panel.images]
     width, height = (side + GAP for side in tiles[0][0].size)
     top = LINE * (bool(panel.title) + bool(panel.captions))
-    side = max((int(font().getlength(label)) + MARGIN for label in panel.labels), default=0)
-    size = (max(side + width * len(tiles[0]), int(font().getlength(panel.title))), top + height * len(tiles))
+    side = max((width_of(label) + MARGIN for label in panel.labels), default=0)
+    size = (max(side + width * len(tiles[0]), width_of(panel.title)), top + height * len(tiles))
     page = Image.new("RGB", size, "white")
     pen = ImageDraw.Draw(page)
-    pen.text((0, 2), panel.title, "black", font())
+    write(pen, (0, 2), panel.title, "black")
     for column, caption in enumerate(panel.captions):
-        pen.text((side + (column + 0.5) * width, top - 4), caption, "#555", font(), anchor="ms")
+        write(pen, (side + (column + 0.5) * width, top - 4), caption, "#555", "ms")
     for row, label in enumerate(panel.labels):
-        pen.text((0, top + (row + 0.5) * height), label, "#555", font(), anchor="lm")
+        write(pen, (0, top + (row + 0.5) * height), label, "#555", "lm")
     for row, images in enumerate(tiles):
         for column, image in enumerate(images):
             left, upper = side + column * width, top + row * height
@@ -103,17 +103,17 @@ def draw(panels: Sequence[Panel], preprocess: Preprocess) -> Image.Image:
 
 def gallery(title: str, blocks: Mapping[str, Image.Image], across: int) -> Image.Image:
     """Named pictures in a grid, under one title."""
-    width = max(max(block.width, int(font().getlength(name)) + 2 * MARGIN) for name, block in blocks.items())
+    width = max(max(block.width, width_of(name) + 2 * MARGIN) for name, block in blocks.items())
     named = list(blocks.items())
     rows = [named[start : start + across] for start in range(0, len(named), across)]
     heights = [LINE + max(block.height for _, block in row) for row in rows]
-    size = (max(width * len(rows[0]), int(font().getlength(title)) + 2 * MARGIN), 2 * LINE + sum(heights))
+    size = (max(width * len(rows[0]), width_of(title) + 2 * MARGIN), 2 * LINE + sum(heights))
     page, top = Image.new("RGB", size, "white"), 2 * LINE
     pen = ImageDraw.Draw(page)
-    pen.text((MARGIN, MARGIN), title, "#555", font())
+    write(pen, (MARGIN, MARGIN), title, "#555")
     for row, height in zip(rows, heights, strict=True):
         for column, (name, block) in enumerate(row):
-            pen.text((column * width + MARGIN, top + 2), name, "black", font())
+            write(pen, (column * width + MARGIN, top + 2), name, "black")
             page.paste(block, (column * width, top + LINE))
         top += height
     return page
@@ -160,8 +160,3 @@ def save_each(images: Tensor, preprocess: Preprocess, paths: Sequence[Path]) -> 
     for x, path in zip(images, paths, strict=True):
         with atomic(path) as temporary:
             to_image(x, preprocess).save(temporary, None, **({"quality": 95} if path.suffix.lower() in LOSSY else {}))
-
-
-def require_new(paths: Sequence[Path]) -> None:
-    if taken := next((path for path in paths if path.exists()), None):
-        raise UserError(f"{taken} exists already, and is not overwritten. Choose another --out.")

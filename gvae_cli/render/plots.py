@@ -8,9 +8,11 @@ from typing import Literal
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 from gvae_cli.core import Dial, Results
+from gvae_cli.render.text import font_file, legible
 
 
 @contextmanager
@@ -21,6 +23,10 @@ def figure(width: float, height: float, layout: Literal["constrained"] | None = 
 
 
 def picture(plot: Figure) -> Image.Image:
+    for text in plot.findobj(Text):
+        text.set_text(name := legible(text.get_text()))
+        if not name.isascii():
+            text.get_fontproperties().set_file(font_file(name))
     plot.savefig(buffer := BytesIO(), format="png", dpi=110)
     return Image.open(buffer)
 
@@ -48,8 +54,8 @@ def heat_map(information: Results) -> Image.Image:
     with figure(3 + 0.6 * shares.shape[1], 1.5 + 0.25 * len(shares)) as plot:
         axes = plot.subplots()
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        axes.set_xticks(range(shares.shape[1]), information["factors"], rotation=45, ha="right")
-        axes.set_yticks(range(len(shares)), information["latents"])
+        axes.set_xticks(range(shares.shape[1]), list(map(legible, information["factors"])), rotation=45, ha="right")
+        axes.set_yticks(range(len(shares)), list(map(legible, information["latents"])))
         for (row, column), share in np.ndenumerate(shares):
             axes.text(
                 column,

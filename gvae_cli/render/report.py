@@ -66,6 +66,8 @@ def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -
     text = page.render(
         header=trained.header,
         data=data.name,
+        checked=data.checked,
+        left_out=len(data.trained_on),
         basis=verdicts and audit_text.basis(audit),
         dials=[section(dial) for dial in dials],
         shared=list(audit_text.shared_tables(audit)),

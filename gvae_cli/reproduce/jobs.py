@@ -19,13 +19,14 @@ from gvae_cli.core import Results, Settings, UserError
 from gvae_cli.core.errors import choose
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.files import atomic
+from gvae_cli.data.files import cached
 from gvae_cli.evaluation.validation import validator_for
 from gvae_cli.model.trained import Trained
 from gvae_cli.reproduce.baselines import BASELINES
 from gvae_cli.reproduce.baselines.base import Baseline
 from gvae_cli.reproduce.baselines.learner import BaselineLearner, stored_position
 from gvae_cli.storage.checkpoint import Position, read_header
+from gvae_cli.storage.examples import write_record
 from gvae_cli.storage.runs import Run, run_name
 from gvae_cli.training.loop import Report, Trainer
 from gvae_cli.training.parallel import World
@@ -46,7 +47,7 @@ class Job(ABC):
             raise UserError("The rows of an experiment get equal steps or epochs, never a budget in minutes.")
         self.plan, self.device, self.steps = plan, device, plan.steps
         settings = plan.config.shareable().plain()
-        key = digest(version("gvae"), settings, list(settings["guide"]), own, plan.data.fingerprint.model_dump())
+        key = digest(version("gvae"), settings, list(settings["guide"]), own, plan.data.fingerprint().model_dump())
         self.run = Run(out / "runs" / f"{name}-{key}")
 
     @abstractmethod
@@ -87,11 +88,7 @@ class Job(ABC):
 
     def measured(self, key: Results, measure: Callable[[Subject, Dataset], dict[str, float]]) -> dict[str, float]:
         path = self.run.folder / f"{key['name']}-{digest(key)}.json"
-        if not path.is_file():
-            metrics = measure(self.subject(), self.plan.data)
-            with atomic(path) as temporary:
-                temporary.write_text(json.dumps(metrics, indent=2))
-        return json.loads(path.read_text())
+        return json.loads(cached(path, lambda: json.dumps(measure(self.subject(), self.plan.data), indent=2).encode()))
 
 
 class VaeJob(Job):
@@ -103,13 +100,15 @@ class VaeJob(Job):
 
     def fit(self, trainer: Trainer[VaeLearner], on_report: Callable[[Report], None]) -> None:
         self.run.write_config(self.plan.config)
+        write_record(self.run.folder, self.plan)
         trainer.fit(self.run, on_report, validator_for(self.plan, trainer.learner.network, self.device))
 
     def position(self) -> Position:
         return read_header(self.run.resume) if self.run.resume.is_file() else Position()
 
     def subject(self) -> Trained:
-        return Trained.open(self.run.checkpoint, self.device)
+        """From the resume file, which names attributes that have no dial."""
+        return Trained.open(self.run.resume, self.device)
 
 
 class BaselineJob(Job):

@@ -98,16 +98,19 @@ def markdown(experiment: Experiment, results: Results, picture: Path | None) -> 
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def write(study: Study, results: Results, out: Path, name: str) -> list[Path]:
-    picture = None
+def paths_for(study: Study, out: Path, name: str) -> list[Path]:
+    return [out / f"{name}{suffix}" for suffix in (".md", ".json", ".png")[: 2 + bool(study.picture)]]
+
+
+def write(study: Study, results: Results, paths: list[Path]) -> None:
+    page, numbers, *pictures = paths
     if image := study.drawn():
-        with atomic(picture := out / f"{name}.png") as temporary:
+        with atomic(pictures[0]) as temporary:
             image.save(temporary)
     texts = {
-        out / f"{name}.md": markdown(study.experiment, results, picture),
-        out / f"{name}.json": json.dumps(results, indent=2),
+        page: markdown(study.experiment, results, next(iter(pictures), None)),
+        numbers: json.dumps(results, indent=2),
     }
     for path, text in texts.items():
         with atomic(path) as temporary:
             temporary.write_text(text, encoding="utf-8")
-    return [*texts, *([picture] if picture else [])]

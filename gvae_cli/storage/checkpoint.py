@@ -59,7 +59,7 @@ class Header(Position):
     names: tuple[str, ...]
     """Each latent's name; empty where it is unguided."""
     classes: tuple[str, ...]
-    """The classes that the model trained on."""
+    """The classes of a named set that the model trained on."""
     fingerprint: Fingerprint
 
 

@@ -22,13 +22,19 @@ def untaught(config: Stored) -> None:
         config["guide"]["supervised"] = lacked | guide
 
 
+READING: Stored = {"split_version": 1, "split_column": "", "class_folders": 0, "companions": "keep", "outliers": "keep"}
+"""How format 1 read and split its data."""
+
+
 def migrated_config(settings: Stored) -> Stored:
     """A run's config.toml has no format. Format 1's is known by having all of its sections, and no preset."""
     match settings:
         case {"preset": _}:
             pass
-        case {"train": {"save_seconds": _}, "data": {"augment": dict()}, "guide": {"supervised": {"restraint": _}}}:
-            untaught(settings)
+        case {"train": {"save_seconds": _}, "data": {"augment": dict(), "split_seed": _}, "guide": dict(guides)}:
+            settings["data"] = READING | settings["data"]
+            if "supervised" in guides:
+                untaught(settings)
     return settings
 
 
@@ -36,10 +42,11 @@ def from_format_1(header: Stored) -> None:
     """It had no presets, validation, ranges or teaching, and told sprites by a measurement that it kept."""
     config, sprites = header["config"], header["data"].pop("position_spread") > 0.12
     header |= {"origins": {}, "best": None, "recent": [], "cooling": None}
-    header["preprocess"]["frame"] = None
+    header["preprocess"] |= {"frame": None, "fixed": False, "darkest": 0}
     config |= {"preset": "none", "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
     config["train"] |= {"patience": 0, "validate_every": None}
-    config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None}
+    config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None, "values": None} | READING
+    config["data"]["labels"] = config["data"]["labels"] or ()
     untaught(config)
     for each in (*header["dials"], *header["data"]["attributes"]):
         each["span"] = None

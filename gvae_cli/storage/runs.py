@@ -13,14 +13,20 @@ import tomli_w
 from filelock import FileLock, Timeout
 
 from gvae_cli.config.schema import RunConfig
+from gvae_cli.config.settings import read_settings, section, validated
 from gvae_cli.core import Results, UserError
+from gvae_cli.data.config import DataConfig
 from gvae_cli.data.files import atomic
+from gvae_cli.data.load import NAMED
 from gvae_cli.storage.checkpoint import Header, read_header
 
 log = logging.getLogger(__name__)
 
 RUNS = Path("runs")
 CHECKPOINT, RESUME, CONFIG = "ckpt.safetensors", "resume.safetensors", "config.toml"
+EXAMPLES = "examples.safetensors"
+LOCAL = ("source", "labels", "attrs", "types", "classes")
+"""The data's settings that a checkpoint may leave out."""
 
 
 @dataclass(frozen=True)
@@ -95,11 +101,33 @@ def run_name(config: RunConfig) -> str:
     return re.sub(r"[^\w.-]+", "-", "-".join(words))
 
 
+def is_stillborn(out: Path) -> bool:
+    """Whether a folder holds only the untrained checkpoint of a run that was killed during its first save."""
+    with suppress(UserError):
+        visible = [entry.name for entry in out.iterdir() if not entry.name.startswith(".")]
+        return visible == [CHECKPOINT] and read_header(out / CHECKPOINT).step == 0
+    return False
+
+
 def require_vacant(out: Path) -> None:
-    if (out / CHECKPOINT).exists() or (out / RESUME).exists():
+    if (out / RESUME).exists():
         raise UserError(f"{out} already holds a run. Continue it with --resume, or choose another --out.")
-    if out.is_file() or (out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir())):
+    taken = out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir())
+    if out.is_file() or (taken and not is_stillborn(out)):
         raise UserError(f"{out} is not an empty folder. Choose another --out.")
+
+
+def local_data(checkpoint: Path, header: Header) -> DataConfig | None:
+    """The data's settings in full. A checkpoint holds no paths, but its run folder does."""
+    if not (beside := checkpoint.with_name(CONFIG)).is_file():
+        return None
+    local, shared = validated(DataConfig, section(read_settings(beside), "data"), "data"), header.config.data
+    # An older file lacks the newer keys.
+    if any(getattr(local, key) != getattr(shared, key) for key in local.model_fields_set.difference(LOCAL)):
+        return None
+    if {shared.source, local.source} & NAMED.keys() and local.source != shared.source:
+        return None
+    return shared.model_copy(update={key: getattr(local, key) for key in LOCAL})
 
 
 def newest_first(name: str) -> Iterator[tuple[Path, Header]]:

@@ -9,7 +9,8 @@ from gvae_cli.config.settings import Layer, flattened, merged
 from gvae_cli.core import Settings, UserError
 from gvae_cli.data.load import load_data
 from gvae_cli.storage.checkpoint import Header, read_header
-from gvae_cli.storage.runs import RESUME, RUNS, Run, newest_first, require_vacant
+from gvae_cli.storage.examples import has_own_examples, has_own_labels, has_own_split
+from gvae_cli.storage.runs import CHECKPOINT, RESUME, RUNS, Run, is_stillborn, newest_first, require_vacant
 from gvae_cli.training.loop import Trainer
 from gvae_cli.training.parallel import World
 from gvae_cli.training.vae_learner import VaeLearner
@@ -34,7 +35,8 @@ def find_resumable(out: Path | None) -> tuple[Run, Header]:
                 return Run(path.parent), header
         raise UserError(f"No run under {RUNS}/ is unfinished. Name a run's folder with --out.")
     if not (out / RESUME).is_file():
-        raise UserError(f"{out} holds no {RESUME}. Leave out --resume to start a run.")
+        elsewhere = ", in another --out" * ((out / CHECKPOINT).exists() and not is_stillborn(out))
+        raise UserError(f"{out} holds no {RESUME}. Leave out --resume to start a run{elsewhere}.")
     return Run(out), read_header(out / RESUME)
 
 
@@ -55,9 +57,12 @@ def stored_plan(run: Run, header: Header, settings: Settings) -> Plan:
                 "A resumed run keeps its settings: leave the change out, or start a new run."
             )
     config = with_weights_located(config).model_copy(update={"data": located(config.data)})
-    data = load_data(config.data, header.preprocess)
-    if data.fingerprint != header.fingerprint:
-        raise UserError(f"The data has changed since {run.folder} was started. Restore it, or start a new run.")
+    data = load_data(config.data, header.preprocess, header.data.attributes)
+    for what, is_same in {"examples": has_own_examples, "split": has_own_split, "labels": has_own_labels}.items():
+        if not is_same(header, data):
+            raise UserError(
+                f"The data has changed since {run.folder} was started, in its {what}. Restore it, or start a new run."
+            )
     return Plan(config, data, header.data, header.origins)
 
 

@@ -15,12 +15,14 @@ from gvae_cli.model.guided_vae import GuidedVae
 from gvae_cli.storage import checkpoint
 from gvae_cli.storage.checkpoint import Header, Position
 from gvae_cli.storage.runs import Run
+from gvae_cli.storage.sharing import for_sharing
 from gvae_cli.training.learner import Learner, Tensors
 from gvae_cli.training.muon import Muon, hidden_matrices
 from gvae_cli.training.parallel import World
 
 STARTING_IMAGES, FINISHING_IMAGES, DENSITY_IMAGES = 500, 40_000, 5000
 RANGE_IMAGES, RANGE_TAIL = 1000, 0.002
+BUILT_IN = ("gvae_backbones.", "gvae_plugins.")
 
 
 class VaeLearner(Learner):
@@ -41,6 +43,7 @@ class VaeLearner(Learner):
         model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         model.autocast = pick_precision(self.config.precision, device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=model.autocast == torch.float16)
+        self.fingerprint = plan.data.fingerprint(plan.spec.attributes)
         self.progress = torch.zeros((), device=device)
         self.ends: Tensor | None = None
         """Each latent's range over the training images, [2, D], once training is over."""
@@ -154,10 +157,10 @@ class VaeLearner(Learner):
             dials=tuple(dials),
             names=checkpoint.slot_names(dials, plan.config.latent_dim),
             classes=plan.data.classes_in("train"),
-            fingerprint=plan.data.fingerprint,
+            fingerprint=self.fingerprint,
         )
-        shared = header.model_copy(update={"kind": "checkpoint", "config": plan.config.shareable()})
-        checkpoint.write(run.checkpoint, shared, self.network.state_dict())
+        plug_ins = not all(type(part).__module__.startswith(BUILT_IN) for part in self.network.parts)
+        checkpoint.write(run.checkpoint, for_sharing(header, plug_ins), self.network.state_dict())
         # Last, so that a run is never marked finished ahead of its checkpoint.
         checkpoint.write(run.resume, header, tensors)
 

@@ -4,14 +4,12 @@ from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
 
-import numpy as np
-
 from gvae_cli.core import UserError
 from gvae_cli.data.cache import ImageFiles
-from gvae_cli.data.dataset import natural
-from gvae_cli.data.pixels import read_image
+from gvae_cli.data.files import is_clutter
+from gvae_cli.data.rasters import Raster, read_image
 from gvae_cli.data.readers.builtin import reading
-from gvae_cli.data.readers.folder import is_image
+from gvae_cli.data.readers.folder import examples_among
 
 MAX_EXPANSION, ALWAYS_ALLOWED = 200, 2**28
 """An archive may expand this many times, or to this many bytes, whichever is more."""
@@ -32,13 +30,12 @@ def open_archive(path: Path) -> ZipFile:
     return archive
 
 
-def archive_images(path: Path) -> ImageFiles:
+def archive_images(path: Path, quiet: bool = False) -> ImageFiles:
     archive = open_archive(path)
-    names = sorted(filter(is_image, set(archive.namelist())), key=lambda name: (natural(name), name))
-    if not names:
-        raise UserError(f"{path} holds no images.")
+    files = {name for name in archive.namelist() if not (name.endswith("/") or any(map(is_clutter, name.split("/"))))}
+    names = examples_among(files, path, quiet)
 
-    def read(name: str) -> np.ndarray:
+    def read(name: str) -> Raster:
         with reading(path, "a zip archive"):
             return read_image(BytesIO(archive.read(name)), f"{name} in {path}")
 

@@ -47,7 +47,7 @@ def read(config: DataConfig, like: Preprocess | None) -> Dataset:
     if unlisted := set(ids) - set(attributes.index.intersection(partition.index)):
         raise UserError(f"{min(unlisted)} in {path} is missing from CelebA's lists. Remove it, or replace the lists.")
     preprocess = wanted((3, 64, 64), config, like).model_copy(update={} if like else {"crop": config.crop or True})
-    pixels, _ = decode_all(images, None, Preprocess(shape=preprocess.shape, crop=preprocess.crop or True))
+    pixels, _ = decode_all(images, Preprocess(shape=preprocess.shape, crop=preprocess.crop or True))
     columns = {
         name: Column((each.to_numpy() > 0).astype(float), ("false", "true"))
         for name, each in attributes.loc[ids].items()

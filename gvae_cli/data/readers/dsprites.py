@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore, Dataset, Store
+from gvae_cli.data.dataset import ArrayStore, Dataset, Store, hashes_of
 from gvae_cli.data.download import Remote, fetch
 from gvae_cli.data.files import data_home
 from gvae_cli.data.pixels import conform
@@ -63,7 +63,8 @@ def read_file(path: Path, name: str, config: DataConfig, like: Preprocess | None
     preprocess = wanted((1, SIDE, SIDE), config, like)
     store = BitStore(ArrayStore(packed), preprocess.shape)
     columns = sprite_columns(values[0] - 1, *values[1:])
-    return Dataset(name, store, preprocess, columns, ("shape",), factors=dict(zip(GRID, indices, strict=True)))
+    factors, hashes = dict(zip(GRID, indices, strict=True)), hashes_of(store.packed, quantised=False)
+    return Dataset(name, store, preprocess, columns, ("shape",), factors=factors, hashes=hashes)
 
 
 def read(config: DataConfig, like: Preprocess | None) -> Dataset:

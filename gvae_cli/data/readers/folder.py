@@ -1,86 +1,88 @@
 """Image folders: flat or a folder a class, with or without train/ and test/."""
 
-import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
-import numpy as np
-
-from gvae_cli.core import UserError
+from gvae_cli.core.errors import UserError, aloud, counted, some
 from gvae_cli.data.cache import ImageFiles, decode_all
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore, Column, Dataset, natural
-from gvae_cli.data.pixels import SUFFIXES, read_image
+from gvae_cli.data.dataset import ArrayStore, Dataset, rows_by_side
+from gvae_cli.data.files import LEDGER, walk
+from gvae_cli.data.layout import read_layout, without_companions
+from gvae_cli.data.ledger import is_listed, ledger_in
+from gvae_cli.data.rasters import SUFFIXES, read_image
+from gvae_cli.data.words import natural
 
-SPLITS = {
-    "train": "train",
-    "training": "train",
-    "test": "test",
-    "testing": "test",
-    "val": "validation",
-    "valid": "validation",
-    "validation": "validation",
-}
-
-
-def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def is_image(relative: str) -> bool:
-    parts = relative.split("/")
-    return "." + parts[-1].rpartition(".")[2].lower() in SUFFIXES and not any(map(is_clutter, parts))
+RUN_FILES = (
+    "traversal.png",
+    "curves.png",
+    "config.toml",
+    "metrics.jsonl",
+    "heldout.json",
+    *(f"{name}.safetensors" for name in ("ckpt", "resume", "examples")),
+)
 
 
-def walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
-    """Follows links to folders, as people link their classes in, but never back up the tree."""
-    if (real := folder.resolve()) in above:
-        return
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir() and not is_clutter(entry.name):
-                yield from walk(folder / entry.name, f"{prefix}{entry.name}/", above | {real})
-            elif is_image(entry.name):
-                yield prefix + entry.name
+def suffix_of(name: str) -> str:
+    start, dot, suffix = name.rpartition("/")[2].rpartition(".")
+    return dot + suffix.lower() if start else ""
 
 
-def find_images(root: Path) -> list[str]:
-    """The relative names of the images under `root`, in natural order."""
+def in_runs(names: Collection[str]) -> set[str]:
+    """What `train` wrote in any run folder among them."""
+    folders = {name.removesuffix("ckpt.safetensors") for name in names if name.endswith("ckpt.safetensors")}
+    return {folder + each for folder in folders for each in RUN_FILES}
+
+
+def examples_among(names: Collection[str], source: Path, quiet: bool, own: Collection[str] = ()) -> list[str]:
+    """The images, in natural order. Those that gvae drew are no examples, unless there is nothing else."""
+    files = {name for name in names if not name.endswith(LEDGER)} - in_runs(names)
+    images = {name for name in files if suffix_of(name) in SUFFIXES}
+    if not images:
+        raise UserError(f"{source} holds no images. These kinds are read: {', '.join(sorted(SUFFIXES))}.")
+    kept = images.difference(own) or images
+    if len(kept) < len(images) and not quiet:
+        aloud(f"Passing over {counted(len(images - kept), 'picture')} that gvae wrote, such as {min(images - kept)}.")
+    if (others := Counter(suffix_of(name) or "with no extension" for name in sorted(files - images))) and not quiet:
+        kinds = some(f"{count:,} {kind}" for kind, count in others.most_common())
+        aloud(f"Passing over files in {source.resolve().name} that gvae does not read as images: {kinds}.")
+    return sorted(kept, key=lambda name: (natural(name), name))
+
+
+def find_images(root: Path, quiet: bool = False) -> list[str]:
+    """The relative names of the images under `root`."""
     if not root.is_dir():
         raise UserError(f"{root} is not a folder.")
-    names = sorted(walk(root, "", frozenset()), key=lambda name: (natural(name), name))
-    if not names:
-        raise UserError(f"{root} holds no images. These kinds are read: {', '.join(sorted(SUFFIXES))}.")
-    return names
+    names, own = set(walk(root)), set[str]()
+    for folder in (PurePosixPath(name).parent for name in names if name.endswith(LEDGER)):
+        ledger = ledger_in(root / folder)
+        listed = (name for name in ledger if suffix_of(name) in SUFFIXES and is_listed(root / folder, name, ledger))
+        own |= {str(folder / name) for name in listed}
+    return examples_among(names, root, quiet, own)
 
 
-def folder_images(root: Path) -> ImageFiles:
-    names = find_images(root)
+def folder_images(root: Path, quiet: bool = False) -> ImageFiles:
+    names = find_images(root, quiet)
     return ImageFiles(root, names, lambda name: read_image(root / name), [root / name for name in names])
 
 
 def from_images(name: str, images: ImageFiles, config: DataConfig, like: Preprocess | None) -> Dataset:
-    """An image's class is the path of its folder, below any split's folder."""
-    folders = [each.split("/")[:-1] for each in images.names]
-    common = len(os.path.commonprefix(folders))  # noqa: RUF071 (these are lists of parts)
-    sides = [SPLITS.get(parts[common].lower()) if len(parts) > common else None for parts in folders]
-    splits = {}
-    if "train" in sides:
-        if None in sides:
-            stray = images.names[sides.index(None)]
-            raise UserError(f"{name} has a train folder, but {stray} is in none of train, val and test. Move it.")
-        splits = {side: np.flatnonzero(np.array(sides) == side) for side in set(sides) if side}
-        if "test" not in splits:
-            splits["test"] = splits.pop("validation")
-        common += 1
-    elif "test" in sides and sum(len(parts) > common + 1 for parts in folders) > len(folders) / 2:
-        raise UserError(
-            f"{name} has a test folder, but no train folder beside it. Name the training images' folder train."
-        )
-    column = Column.of_names(["/".join(parts[common:]) or None for parts in folders])
+    images = replace(images, names=without_companions(name, images.names, config, training=like is None))
+    column, sides = read_layout(name, images.names, config)
     columns = {"class": column} if column.classes else {}
-    pixels, preprocess = decode_all(images, config.image_size, like, config.crop)
-    return Dataset(name, ArrayStore(pixels), preprocess, columns, tuple(columns), images.names, splits)
+    pixels, preprocess = decode_all(images, like or config)
+    return Dataset(
+        name,
+        ArrayStore(pixels),
+        preprocess,
+        columns,
+        tuple(columns),
+        images.names,
+        rows_by_side(sides),
+        from_folders=True,
+    )
 
 
 def read(config: DataConfig, like: Preprocess | None) -> Dataset:

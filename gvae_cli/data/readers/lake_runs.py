@@ -38,5 +38,5 @@ def read_runs(shape: tuple[int, ...]) -> Runs:
             archive = open_archive(path)
             keys = [archive.read(name) for name in sorted(archive.namelist()) if name.endswith("/class_labels.txt")]
         pairs = np.array([[index[name] for name in key.decode().split()] for key in keys]).reshape(20, 20, 2)
-    pixels, _ = decode_all(images, None, Preprocess(shape=shape, invert=True))
+    pixels, _ = decode_all(images, Preprocess(shape=shape, invert=True))
     return Runs(unit_range(torch.tensor(pixels)), pairs[..., ::-1].copy())

@@ -38,7 +38,7 @@ def locate(*remotes: Remote) -> list[Path]:
 
 
 def images_in(path: Path) -> ImageFiles:
-    return folder_images(path) if path.is_dir() else archive_images(path)
+    return (folder_images if path.is_dir() else archive_images)(path, quiet=True)
 
 
 def sides(classes: list[str], background: set[str], config: DataConfig) -> dict[str, str]:
@@ -62,7 +62,7 @@ def read(config: DataConfig, like: Preprocess | None) -> Dataset:
         images = images_in(path)
         if any(name.count("/") < 2 for name in images.names):
             raise UserError(f"{path} is not laid out as Omniglot is, in alphabet/character/drawing.png. Replace it.")
-        pixels.append(decode_all(images, None, Preprocess(shape=preprocess.shape, invert=True))[0])
+        pixels.append(decode_all(images, Preprocess(shape=preprocess.shape, invert=True))[0])
         ids += ["/".join(name.split("/")[-3:]) for name in images.names]
     names = [str(PurePosixPath(each).parent) for each in ids]
     column = Column.of_names(names)

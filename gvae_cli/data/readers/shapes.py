@@ -84,4 +84,9 @@ def read(config: DataConfig, like: Preprocess | None) -> Dataset:
     indices = np.indices(tuple(GRID.values()), np.int16).reshape(len(GRID), -1)
     columns = sprite_columns(*(value.numpy() for value in factor_values(*torch.from_numpy(indices))))
     factors = dict(zip(GRID, indices, strict=True))
-    return Dataset("shapes", Sprites(preprocess.shape), preprocess, columns, ("shape",), factors=factors)
+    # The last orientation is a whole turn, and so a twin of the first.
+    distinct = indices % np.array([count - (name == "orientation") for name, count in GRID.items()], np.int16)[:, None]
+    serials = np.ravel_multi_index(tuple(distinct if config.split_version > 1 else indices), tuple(GRID.values()))
+    return Dataset(
+        "shapes", Sprites(preprocess.shape), preprocess, columns, ("shape",), factors=factors, hashes=serials
+    )

@@ -1,0 +1,262 @@
+"""Which rows of a table label which images. A join is certain, or it is refused."""
+
+import filecmp
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gvae_cli.core.errors import UserError, aloud, choose, counted, some
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.kinds import MEASURES
+from gvae_cli.data.rasters import SUFFIXES
+from gvae_cli.data.tables import Table
+from gvae_cli.data.words import side_named, words_in
+
+KEY_NAME = re.compile(r"file|image|img|path|photo|picture|scan|^name$", re.IGNORECASE)
+INDEX_NAME = re.compile(r"Unnamed: \d+|index|#", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Join:
+    table: Table
+    key: str | None
+    images: pd.Series
+    """Indexed by row. A subject's row comes once for each of its images."""
+
+
+def normal(name: str) -> str:
+    return unicodedata.normalize("NFC", name.replace("\\", "/")).removeprefix("./")
+
+
+def stem(name: str) -> str:
+    start, dot, suffix = name.rpartition(".")
+    return start if dot + suffix.lower() in SUFFIXES else name
+
+
+def unpadded(name: str) -> str:
+    """Spreadsheets drop a number's leading zeros, and pandas may add `.0`."""
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", name)
+
+
+class Names:
+    """Finds images by the ways in which a table may name them, the most exact way first."""
+
+    def __init__(self, ids: Sequence[str], source: Path) -> None:
+        shared = os.path.commonprefix(list(ids)).rpartition("/")[0]  # noqa: RUF071
+        self.root, self.ids = source.resolve() / shared, [normal(each[len(shared) :].lstrip("/")) for each in ids]
+        self.exact = {name: [index] for index, name in enumerate(self.ids)}
+        self.folded: dict[str, list[int]] = defaultdict(list)
+        self.tails: dict[str, list[int]] = defaultdict(list)
+        for index, name in enumerate(self.ids):
+            self.folded[stem(name.casefold())].append(index)
+            parts = stem(name.casefold()).split("/")
+            for tail in {*("/".join(parts[depth:]) for depth in range(1, len(parts))), unpadded(parts[-1])}:
+                self.tails[tail].append(index)
+
+    def find(self, cell: str) -> tuple[list[int], str]:
+        """The images, and any leading folders of the cell that lie above the data's own."""
+        parts = normal(cell).split("/")
+        for depth in range(len(parts)):
+            name = "/".join(parts[depth:])
+            found = self.exact.get(name) or self.folded.get(key := stem(name.casefold()))
+            if found := found or ([] if depth else self.tails.get(unpadded(key))):
+                return found, "/".join(parts[:depth])
+        return [], ""
+
+    def agreement(self, above: str) -> float:
+        """How many of those folders, from the last, are the data's. Infinite if all are; −1 for another split."""
+        theirs = [part for part in above.casefold().split("/") if part.strip(".")]
+        for depth, (one, other) in enumerate(zip(theirs[::-1], self.root.parts[::-1], strict=False)):
+            if one != other.casefold():
+                return -1 if side_named(one) and side_named(other) not in (None, side_named(one)) else depth
+        return np.inf
+
+    def is_another_file(self, cell: str, image: int, table: Path) -> bool:
+        own = self.root / self.ids[image]
+        places = (base / normal(cell) for base in (table.resolve().parent, *self.root.parents))
+        named = next((place for place in places if place.is_file()), None)
+        return named is not None and own.is_file() and not filecmp.cmp(named, own, shallow=False)
+
+
+def key_column(table: Table, names: Names, config: DataConfig) -> str | None:
+    """The column that names the images. Any column of numbers can match numbered files by accident."""
+    if config.key and config.key.casefold() in map(str.casefold, table.cells):
+        return choose("column", config.key, table.cells)
+    distinct = {name: cells[cells != ""].unique() for name, cells in table.cells.items()}
+    hits = {
+        name: len({tuple(found) for cell in cells if (found := names.find(cell)[0])})
+        for name, cells in distinct.items()
+        if (2 * len(cells) > len(table.cells) and not MEASURES.intersection(words_in(name)))
+        or KEY_NAME.search(name)
+        or any(stem(cell) != cell for cell in cells[:100])
+    }
+    files = [name for name in hits if any(stem(cell) != cell for cell in distinct[name][:100])]
+    most = min(len(table.cells), len(names.ids))
+    best = [name for name, count in hits.items() if count and 2 * count > max(hits.values())]
+    named = [name for name in best if not INDEX_NAME.fullmatch(name) and 2 * hits[name] > most]
+    unmatched = files or any(KEY_NAME.search(name) for name in hits)
+    for tier in (
+        [name for name in best if name in files],
+        [name for name in best if KEY_NAME.search(name) and not files],
+        [] if files else named,
+        [] if unmatched else [name for name in best if 2 * hits[name] > most],
+    ):
+        if len({tuple(tuple(names.find(cell)[0]) for cell in table.cells[name]) for name in tier}) > 1:
+            raise UserError(
+                f"In {table.path}, any of {some(tier)} could name the images. Pick one with --opt data.key=NAME."
+            )
+        if tier:
+            return tier[0]
+    return None
+
+
+def in_these_folders(table: Table, key: str, names: Names, found: pd.Series, above: pd.Series) -> pd.Series:
+    """`found`, without the rows whose path is another file's, as `val/1.png` is beside `train/1.png`."""
+    agreement = {folder: names.agreement(folder) for folder in above[found.map(len) > 0].unique()}
+    best = max(agreement.values(), default=0)
+    for folder, rows in above[found.map(len) > 0].groupby(above):
+        checked = (names.is_another_file(table.cells[key][row], found[row][0], table.path) for row in rows.index[:20])
+        lesser = agreement[folder] < best and not agreement[folder]
+        if agreement[folder] < np.inf and (agreement[folder] < 0 or lesser or any(checked)):
+            found = found.mask(above == folder, pd.Series([[]] * len(found), found.index))
+    single = pd.DataFrame({"image": found.str[0], "above": above, "agreement": above.map(agreement)}).dropna()
+    beaten = single["agreement"] < single.groupby("image")["agreement"].transform("max")
+    rivals = single[~beaten & (single["agreement"] < np.inf)].drop_duplicates()
+    if len(twice := rivals[rivals.duplicated("image")]):
+        problem = f"both it and a row for another folder could be {names.ids[int(twice['image'].iloc[0])]}"
+        raise table.fault(twice.index[0], key, f"{problem}. Keep the rows for this folder alone")
+    return found.mask(beaten.reindex(found.index, fill_value=False), pd.Series([[]] * len(found), found.index))
+
+
+def by_name(table: Table, key: str, names: Names, data: Dataset, sides: pd.Series) -> pd.Series:
+    """`sides` has each row's split, where the table says, which tells `train/1.png` from `test/1.png`."""
+    cells = table.cells[key]
+    if names.find(key)[0] and key not in cells.to_numpy():
+        raise UserError(f"{table.path} has no header: its first row is for {key}. Add a row of column names.")
+    located = cells.map(names.find)
+    if (found := located.str[0]).map(len).any():
+        found = in_these_folders(table, key, names, found, located.str[1])
+    members = {side: set(rows.tolist()) for side, rows in data.splits.items()}
+    for row in found.index[found.map(len) > 1]:
+        if len(own := [each for each in found[row] if each in members.get(sides[row], ())]) != 1:
+            problem = f"'{cells[row]}' could be any of {some(data.ids_of(np.array(found[row])))}"
+            raise table.fault(row, key, f"{problem}. Add its folder")
+        found[row] = own
+    images, elsewhere = found.str[0].dropna().astype(int), side_named(names.root.name)
+    if images.empty or (elsewhere and (sides[images.index].fillna(elsewhere) != elsewhere).all()):
+        raise UserError(
+            f"The rows of {table.path} name other files, such as {cells.iloc[0]}, and not the images in "
+            f"'{data.name}', such as {names.ids[0]}. Give --data the folder that they describe."
+        )
+    require_no_slip(table, key, names, cells.drop(images.index), set(images))
+    return images
+
+
+def require_no_slip(table: Table, key: str, names: Names, spare: pd.Series, labelled: set[int]) -> None:
+    """Rows with no image, beside images with no row, may be the same ones under other names."""
+
+    def squashed(name: str) -> str:
+        return re.sub(r"(?<!\d)0+(?=\d)|[\W_]", "", stem(name.casefold().rpartition("/")[2]))
+
+    left = {squashed(name): name for index, name in enumerate(names.ids) if index not in labelled}
+    if not left or (spare := spare[spare != ""]).empty:
+        return
+    for row, cell in spare.items():
+        if "/" not in normal(cell) and (near := left.get(squashed(cell))):
+            raise table.fault(row, key, f"'{cell}' matches no image. If it means {near}, spell it so")
+    numbers = table.numbers(key).dropna()
+    shifted = any(all(names.find(f"{each + shift:.0f}")[0] for each in numbers) for shift in (-1, 1))
+    if (len(numbers) and shifted) or len(labelled) < min(len(spare), len(left)):
+        problem = f"'{spare.iloc[0]}' matches no image, while {min(left.values())} has no row"
+        cause = (
+            "One counts from 0 and the other from 1" if len(numbers) and shifted else "Too few names agree to be sure"
+        )
+        raise table.fault(spare.index[0], key, f"{problem}. {cause}. Correct such rows ({len(spare):,} in all)")
+
+
+def by_position(table: Table, count: int, config: DataConfig) -> Join:
+    """Arrays have no names. Rows go by a column that counts the examples, such as pandas' index, or else in order."""
+    named = [name for name in table.cells if name.casefold() in ("id", "index")]
+    key = choose("column", config.key, table.cells) if config.key else next(iter(named), None)
+    if key is None and INDEX_NAME.fullmatch(first := table.cells.columns[0]):
+        in_order = len(table.cells) == count and table.numbers(first).is_monotonic_increasing
+        key = None if in_order or not table.numbers(first).count() else first
+    if key is None:
+        if len(table.cells) != count:
+            raise UserError(
+                f"{table.path} has {len(table.cells):,} rows for {count:,} examples. "
+                "Give a row to each, in order, or add a column 'id' that counts them from 0."
+            )
+        return Join(table, None, pd.Series(np.arange(count), table.cells.index))
+    numbers = table.numbers(key)
+    if len(bad := numbers[~numbers.between(0, count - 1) | (numbers % 1 != 0)]):
+        problem = f"it must count the {count:,} examples from 0, but is '{table.cells[key][bad.index[0]]}'"
+        raise table.fault(bad.index[0], key, f"{problem}. To join in order, rename or remove the column")
+    return Join(table, key, numbers.astype(int))
+
+
+def subjects_in(names: Names) -> list[dict[str, list[int]]]:
+    """The ways in which paths may say whose an image is: by a level of folders, or by the start of its name."""
+    ways: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, name in enumerate(names.ids):
+        *folders, file = name.casefold().split("/")
+        starts = [file[: match.start()] for match in re.finditer(r"[-_. ]", file)]
+        for way, subject in (*enumerate(folders), *((-1 - depth, each) for depth, each in enumerate(starts))):
+            ways[way][unpadded(subject)].append(index)
+    return list(ways.values())
+
+
+def by_subject(cells: pd.Series, ways: list[dict[str, list[int]]]) -> pd.Series:
+    keys = cells.map(lambda cell: unpadded(normal(cell).casefold()))
+    found = (keys.map(dict(way).get).dropna().explode().astype(int) for way in ways)
+    return max(found, key=lambda images: images.nunique(), default=pd.Series([], dtype=int))
+
+
+def join(table: Table, data: Dataset, config: DataConfig, sides: pd.Series) -> Join | None:
+    """None if the table names neither the images nor, as far as is known yet, their subjects."""
+    group = next((name for name in table.cells if name.casefold() == (config.group or "").casefold()), None)
+    names = None if data.ids is None else Names(data.ids, Path(config.source))
+    if names and (key := key_column(table, names, config)):
+        return Join(table, key, by_name(table, key, names, data, sides))
+    if group and data.groups is not None and (names or len(table.cells) != len(data.store)):
+        members = pd.Series(data.groups.values).groupby(data.groups.values).indices
+        known = {unpadded(data.groups.classes[int(code)].casefold()): rows.tolist() for code, rows in members.items()}
+        return Join(table, group, by_subject(table.cells[group], [known]))
+    if names is None:
+        return by_position(table, len(data.store), config)
+    if group and len(images := by_subject(table.cells[group], subjects_in(names))):
+        return Join(table, group, images)
+    return None
+
+
+def no_key(table: Table, data: Dataset, config: DataConfig) -> UserError:
+    assert data.ids is not None
+    ways = subjects_in(Names(data.ids, Path(config.source)))
+    for name, cells in table.cells.items():
+        if cells.is_unique and 2 * by_subject(cells, ways).nunique() > len(data.ids):
+            return UserError(
+                f"The column '{name}' of {table.path} names groups of images, and not files. "
+                f"If those are subjects, pass --group {name}; otherwise give each image a row."
+            )
+    return UserError(
+        f"No column of {table.path} names the images in '{data.name}', such as {data.ids[0]}. "
+        f"Its columns: {some(table.cells)}; its first row: {some(table.cells.iloc[0], 4)}."
+    )
+
+
+def without_spare_rows(found: Join, data: Dataset) -> Join:
+    table = found.table
+    if len(spare := table.cells.index.difference(found.images.index)):
+        aloud(
+            f"Leaving out {counted(len(spare), 'row')} of {table.path.name} with no image in '{data.name}', "
+            f"such as row {spare[0]}: '{table.cells[found.key][spare[0]]}'."
+        )
+    return replace(found, table=replace(table, spare=frozenset(spare)))

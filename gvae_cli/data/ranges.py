@@ -1,0 +1,175 @@
+"""The one rule for which values mean black and white, in files and arrays alike."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gvae_cli.core import UserError
+from gvae_cli.data.config import Preprocess
+from gvae_cli.data.rasters import Range
+
+NO_DATA = (-999, -9999, -99999, -32767, -32768, -(2**31))
+HUGE = 1e30
+STRAY = 0.001
+"""This share of an image's pixels, at each end, may be hot or dead."""
+FAR, ODD, DARKEST = 1.0, 6.0, 1 / 16
+"""In multiples of a range: how far outside it a stray pixel lies, how much wider an odd image's is, and how little
+of it an image in other units fills."""
+USUAL = ((0, 1), (0, 255), (0, 65535))
+BYTES = "uint8"
+CHOOSE = "Or say which values are black and white, with --opt data.values=[LOW,HIGH]."
+
+
+class Tones(NamedTuple):
+    """The values of one image. Those of an image with no data are NaN."""
+
+    name: str
+    type: str
+    low: float
+    high: float
+    bulk_low: float
+    bulk_high: float
+    """The extremes, but for any stray pixels."""
+    whole: bool
+    declared: Range | None = None
+
+
+def no_data(values: np.ndarray) -> np.ndarray:
+    """Where a value is not finite, or is a usual mark for a missing one."""
+    if values.dtype.kind in "ub":
+        return np.zeros(values.shape, bool)
+    return ~(np.abs(values) < np.float32(HUGE)) | np.isin(values, NO_DATA)
+
+
+def tones_of(values: np.ndarray, name: str, declared: Range | None = None) -> Tones:
+    kind, whole = values.dtype.name, values.dtype.kind != "f"
+    if kind in (BYTES, "bool"):
+        low, high = float(values.min()), float(values.max())
+        return Tones(name, BYTES, low, high, low, high, whole)
+    values = values[~no_data(values)]
+    if kind == "uint16" and (rest := values[values < 65535]).size and rest.min() < rest.max() < 2**14:
+        values = rest  # A saturated or blanked patch, far above all else.
+    if not values.size:
+        return Tones(name, kind, math.nan, math.nan, math.nan, math.nan, True)
+    stray = min(math.ceil(STRAY * values.size), (values.size - 1) // 2)
+    bulk = np.partition(values, (stray, -1 - stray))[[stray, -1 - stray]].astype(float).tolist()
+    whole = whole or np.array_equal(values, values.round())
+    return Tones(name, kind, float(values.min()), float(values.max()), bulk[0], bulk[1], whole, declared)
+
+
+def limits(tones: Sequence[Tones]) -> Range:
+    """The least and greatest values, without stray pixels. Far values that most images have, and that vary, count."""
+    lows, highs, bulk_lows, bulk_highs = np.array([each[2:6] for each in tones]).T
+    span = bulk_highs.max() - bulk_lows.min()
+
+    def furthest(ends: np.ndarray, bulk: float) -> float:
+        far = ends > bulk + FAR * span
+        if not span or (far.mean() > 0.5 and len(np.unique(ends[far])) > 1):
+            return float(ends.max())
+        return float(ends[~far].max(initial=bulk))
+
+    return 0.0 - furthest(-lows, -bulk_lows.min()), furthest(highs, bulk_highs.max())
+
+
+def natural_range(tones: Sequence[Tones]) -> Range:
+    """Of images of one type. Scanners save 10 to 14 bits in 16, so whole numbers get the bits that they use."""
+    low, high = limits(tones)
+    if all(declared := [each.declared for each in tones]) and high <= (
+        top := max(each[1] for each in declared if each)
+    ):
+        return 0.0, float(top)
+    if low >= 0 and all(each.whole for each in tones):
+        white = 2.0 ** math.ceil(math.log2(max(high, 1) + 1)) - 1
+        if white <= 255 or high - low > white / 4:
+            return 0.0, 255.0 if 15 < white < 255 or not high else white
+    elif low >= 0 and 0.25 < high <= 1:
+        return 0.0, 1.0
+    return low, high if high > low else low + 1
+
+
+def by_type(tones: Sequence[Tones]) -> dict[str, list[Tones]]:
+    """The commonest type first, without the images that have no data."""
+    known = [each for each in tones if not math.isnan(each.low)]
+    kinds = Counter(each.type for each in known).most_common()
+    return {kind: [each for each in known if each.type == kind] for kind, _ in kinds}
+
+
+def require_alike(kind: str, tones: Sequence[Tones]) -> None:
+    """A few images in larger units would darken all the others, and masks of 0 and 1 would vanish among the rest."""
+    spans = np.array([each.bulk_high - each.bulk_low for each in tones])
+    order, few = np.argsort(-spans, kind="stable"), max(1, len(spans) // 10)
+    if kind == BYTES:
+        odd = [each for each in tones if each.high == 1]
+        if len(odd) > few and max(each.high for each in tones) > 15:
+            raise UserError(
+                f"{len(odd):,} images, such as {odd[0].name}, hold only 0 and 1, and would be black beside the "
+                f"others. Save them all alike. {CHOOSE}"
+            )
+    elif len(spans) > 4 and (widest := spans[order[: few + 1]])[-1] and (widest[:-1] > ODD * widest[1:]).any():
+        first = tones[order[0]]
+        raise UserError(
+            f"{first.name} runs from {first.low:g} to {first.high:g}, and would make the others nearly black: "
+            f"they span about {widest[-1]:g}. Rescale or remove it. {CHOOSE}"
+        )
+
+
+def measured(tones: Sequence[Tones], given: Range | None = None, check: bool = True) -> dict[str, object]:
+    """The fields of `Preprocess` that training images settle. Without `check`, they may be a sample of those."""
+    if given:
+        return {"low": given[:1], "high": given[1:], "fixed": True}
+    if not (groups := by_type(tones)):
+        if check:
+            raise UserError(f"{tones[0].name} and all the rest hold only NaN or infinite values.")
+        return {}
+    ranges = {kind: natural_range(each) for kind, each in groups.items()}
+    deep = [kind for kind in groups if kind != BYTES]
+    low, high = natural_range([each for kind in deep for each in groups[kind]]) if deep else ranges[BYTES]
+    for kind in groups if check else ():
+        require_alike(kind, groups[kind])
+        narrow = ODD * (ranges[kind][1] - ranges[kind][0]) < high - low
+        if len(groups) > 1 and ((low, high) not in USUAL if kind == BYTES else narrow):
+            usual, *_, rare = groups
+            raise UserError(
+                f"{groups[rare][0].name} is {rare}, from {ranges[rare][0]:g} to {ranges[rare][1]:g}, but most images "
+                f"are {usual}, from {ranges[usual][0]:g} to {ranges[usual][1]:g}, so no one scale suits them. "
+                f"Convert or remove the {rare} ones ({len(groups[rare]):,} in all)."
+            )
+    tops = [(each.high - low) / (high - low) / 2 for kind in deep for each in groups[kind] if each.high > low]
+    return {"low": (low,), "high": (high,), "darkest": float(f"{min([DARKEST, *tops]):.1g}")}
+
+
+def range_for(tones: Sequence[Tones], preprocess: Preprocess, check: bool = True) -> Range:
+    """Of later images of one type. 0–1, 8 bits and 16 bits stand in for each other; other units must be the model's."""
+    own = low, high = preprocess.low[0], preprocess.high[0]
+    if preprocess.fixed or not (tones := [each for each in tones if not math.isnan(each.low)]):
+        return own
+    (least, most), span = limits(tones), high - low
+    if tones[0].type == BYTES:
+        return own if low == 0 and most <= high <= 15 and not high % 1 else (0.0, 1.0 if most == 1 else 255.0)
+    outside = [each for each in tones if each.bulk_low < low - span / 2 or each.bulk_high > high + span / 2]
+    dark = most > least and (most - low < preprocess.darkest * span or (own in USUAL[1:] and most <= 1))
+    if not (outside or dark):
+        return own
+    if own in USUAL and (natural := natural_range(tones)) in USUAL:
+        return natural
+    if not check or not (outside or preprocess.darkest):
+        return own
+    odd = (outside or tones)[0]
+    found = f"run from {odd.low:g} to {odd.high:g}" if outside else f"reach only {odd.high:g}"
+    raise UserError(
+        f"The values of {odd.name} {found}, but this model takes {low:g} to {high:g} as black to white. "
+        "Rescale it to those units, or save it in 8 bits."
+    )
+
+
+def ranges_for(tones: Sequence[Tones], preprocess: Preprocess, check: bool = True) -> dict[str, Range]:
+    return {kind: range_for(each, preprocess, check) for kind, each in by_type(tones).items()}
+
+
+def in_range(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """float32, in which the range is 0..1. Where there is no data, it is black."""
+    scaled = (np.where(no_data(values), low, values.astype(np.result_type(values, np.float32))) - low) / (high - low)
+    return scaled.astype(np.float32, copy=False)
