@@ -15,8 +15,10 @@ from sklearn.metrics import balanced_accuracy_score, r2_score
 
 from gvae_cli import api
 from gvae_cli.data import morphometry
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import Preprocess
-from gvae_cli.data.dataset import ArrayStore, Column, Dataset
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.stores import ArrayStore
 from gvae_cli.evaluation.bootstrap import Bootstrap, mean
 from gvae_cli.evaluation.correlations import label_structure
 from gvae_cli.evaluation.crosstalk import Crosstalk

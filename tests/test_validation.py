@@ -15,9 +15,11 @@ from PIL import Image
 from gvae_cli import api
 from gvae_cli.api.training import Watcher
 from gvae_cli.config.schema import TrainConfig
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore, Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.splits import with_splits
+from gvae_cli.data.stores import ArrayStore
 from gvae_cli.evaluation.validation import overfitting, validator_for
 from gvae_cli.storage.checkpoint import Position
 from gvae_cli.training.schedule import Schedule

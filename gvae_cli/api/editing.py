@@ -17,12 +17,11 @@ from gvae_cli.api.datasets import outputs_for
 from gvae_cli.api.model import Model
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
-from gvae_cli.data.dataset import unit_range
 from gvae_cli.data.files import atomic
 from gvae_cli.data.ledger import written_by_gvae
 from gvae_cli.data.originals import Original
-from gvae_cli.data.pixels import Whole, prepare, range_of, require_framed
-from gvae_cli.data.rasters import SUFFIXES, Range
+from gvae_cli.data.pixels import Whole, model_input, range_of
+from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers.folder import find_images
 from gvae_cli.data.readers.numpy_files import load_arrays
 from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_whole, edits_of, wanted_latents
@@ -99,21 +98,17 @@ def write_images(trained: Trained, originals: list[Original], targets: list[Path
     """A file that needs no change is copied."""
     preprocess = trained.header.preprocess
     ranges = [range_of(each.raster, preprocess, str(each.path)) for each in originals]
-
-    def model_input(original: Original, between: Range) -> Tensor:
-        x = prepare(original.raster.values, between, preprocess, str(original.path))
-        require_framed(original.raster.values, preprocess, str(original.path))
-        return x
-
-    x = torch.stack(list(map(model_input, originals, ranges)))
-    start = Start.of(trained, unit_range(x))
+    x = torch.stack(
+        [model_input(each.raster, own, preprocess, str(each.path)) for each, own in zip(originals, ranges, strict=True)]
+    )
+    start = Start.of(trained, x)
     wanted = wanted_latents(trained, start.z, values)
 
     def write(row: int, edit: Edit) -> Tensor:
         targets[row].parent.mkdir(parents=True, exist_ok=True)
         if wanted[row].equal(start.z[row]):
             shutil.copyfile(originals[row].path, targets[row])
-            return unit_range(x[row : row + 1])
+            return x[row : row + 1]
         edited = originals[row].write(
             targets[row],
             lambda image: edit.on_whole(Whole(image, preprocess.crop), preprocess.invert),

@@ -25,7 +25,7 @@ from gvae_cli.core import (
     UserError,
     add_terms,
 )
-from gvae_cli.data.readers.numpy_files import as_column
+from gvae_cli.data.array_labels import as_column
 from gvae_cli.data.traits import SAMPLE, traits_of
 
 OWN_LOOP: dict[str, Settings] = {"supervised": {"teach": False, "saturate": False, "inhibition": "confusion"}}

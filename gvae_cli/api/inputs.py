@@ -11,8 +11,7 @@ from torch import Tensor
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import given_array
 from gvae_cli.data.config import Preprocess
-from gvae_cli.data.dataset import unit_range
-from gvae_cli.data.pixels import Whole, from_pixels, prepare, range_of
+from gvae_cli.data.pixels import Whole, from_pixels, model_input, range_of
 from gvae_cli.data.rasters import Raster, from_pillow, read_image
 
 Example = str | Path | Image.Image | np.ndarray | Tensor
@@ -42,7 +41,7 @@ def as_input(examples: Examples, preprocess: Preprocess) -> Tensor:
     """One example or many → [N, *shape] in 0..1."""
 
     def from_image(raster: Raster, name: str) -> Tensor:
-        return unit_range(prepare(raster.values, range_of(raster, preprocess, name), preprocess, name))[None]
+        return model_input(raster, range_of(raster, preprocess, name), preprocess, name)[None]
 
     given = unpacked(examples)
     return torch.cat(

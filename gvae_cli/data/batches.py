@@ -12,7 +12,8 @@ from torch.nn import functional as F
 from gvae_cli.core import Batch, DataSpec, UserError, pose_matrix, warp
 from gvae_cli.core.errors import aloud, counted
 from gvae_cli.data.config import Augment, DataConfig
-from gvae_cli.data.dataset import Dataset, unit_range
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.stores import unit_range
 
 NEAR = 20
 

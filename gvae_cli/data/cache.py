@@ -16,7 +16,7 @@ from tqdm import tqdm
 from gvae_cli.core import Config
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.files import cache_home, is_sound, sealed
-from gvae_cli.data.pixels import prepare, require_images
+from gvae_cli.data.pixels import prepare, require_framed, require_images
 from gvae_cli.data.ranges import Tones, measured, ranges_for, tones_of
 from gvae_cli.data.rasters import Range, Raster
 
@@ -106,9 +106,10 @@ def first_look(images: ImageFiles, like: Preprocess | DataConfig) -> tuple[Prepr
         tones.append(tones_of(raster.values, name, raster.declared))
         shapes.append(raster.values.shape)
     seen = Seen(tones, any(shape[0] == 3 for shape in shapes))
-    if isinstance(like, Preprocess):
-        return like, seen
     sides, commonest = [max(shape[1:]) for shape in shapes], Counter(shape[1:] for shape in shapes).most_common(1)
+    if isinstance(like, Preprocess):
+        require_framed(sorted(sides)[len(sides) // 2], like, f"A typical image in {images.origin.name}")
+        return like, seen
     frame = max(sides) if like.crop and max(sides) <= ALIKE * min(sides) else None
     size = like.image_size or default_size(*like.crop or commonest[0][0])
     return Preprocess(shape=(1, *size), crop=like.crop or False, frame=frame), seen

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gvae_cli.core.dial import TRUTH
 from gvae_cli.core.errors import UserError, aloud, counted, some
-from gvae_cli.data.dataset import Column
+from gvae_cli.data.column import Column
 from gvae_cli.data.kinds import MOST_CODES, kind_of, outliers, unsure
 from gvae_cli.data.tables import Table, fault
 from gvae_cli.data.words import PLAIN, folded

@@ -3,67 +3,15 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gvae_cli.core import Attribute, Config, UserError
+from gvae_cli.core import Attribute, Config
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import Preprocess
-from gvae_cli.data.words import meaning, natural
-
-
-class Store(Protocol):
-    """Examples by index, as uint8 or as floats in 0..1."""
-
-    def __len__(self) -> int: ...
-
-    def take(self, index: Tensor) -> Tensor: ...
-
-    def resident(self, device: torch.device, room: int) -> "Store | None":
-        """The same examples held on `device`, if they fit in `room` bytes."""
-
-
-class ArrayStore:
-    """Examples in an array, which may be memory-mapped."""
-
-    def __init__(self, array: np.ndarray | Tensor) -> None:
-        self.array = array
-
-    def __len__(self) -> int:
-        return len(self.array)
-
-    def take(self, index: Tensor) -> Tensor:
-        if isinstance(self.array, Tensor):
-            return self.array[index]
-        return torch.from_numpy(self.array[index.numpy()])
-
-    def resident(self, device: torch.device, room: int) -> Store | None:
-        if self.array.nbytes > room:
-            return None
-        return ArrayStore(torch.asarray(self.array, device=device, copy=True))
-
-
-def unit_range(x: Tensor) -> Tensor:
-    return x.float() / 255 if x.dtype == torch.uint8 else x.float()
-
-
-def hashes_of(store: Store, quantised: bool) -> np.ndarray:
-    """int64 [N]: each example as the model sees it. Images count in 8 bits, so that files and arrays agree."""
-    found, step = bytearray(), max(1, 2**22 // store.take(torch.zeros(1, dtype=torch.long)).numel())
-    for index in torch.arange(len(store)).split(step):
-        x = store.take(index)
-        x = (255 * x).round().to(torch.uint8) if quantised and x.is_floating_point() else x
-        for example in x.contiguous().numpy():
-            found += hashlib.sha256(example).digest()[:8]
-    return np.frombuffer(found, "<i8")
-
-
-def first_twins(hashes: np.ndarray) -> np.ndarray:
-    """For each, the index of the first with the same hash."""
-    _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
-    return first[which]
+from gvae_cli.data.stores import Store, hashes_of, unit_range
 
 
 def rows_by_side(sides: Sequence[str | None]) -> dict[str, np.ndarray]:
@@ -72,89 +20,6 @@ def rows_by_side(sides: Sequence[str | None]) -> dict[str, np.ndarray]:
 
 def digest(arrays: Iterable[np.ndarray]) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(each.tobytes()).digest() for each in arrays)).hexdigest()
-
-
-@dataclass(frozen=True)
-class Column:
-    """A label for each example: a class's index, or a value; NaN is unlabelled."""
-
-    values: np.ndarray
-    classes: tuple[str, ...] = ()
-
-    @classmethod
-    def of_names(cls, names: Sequence[str | None]) -> "Column":
-        classes = sorted({name for name in names if name is not None}, key=lambda name: (natural(name), name))
-        if all(isinstance(meaning(name), float) for name in classes):
-            classes.sort(key=meaning)
-        index: dict[str | None, int] = {name: i for i, name in enumerate(classes)}
-        return cls(np.array([index.get(name, np.nan) for name in names], np.float64), tuple(classes))
-
-    @property
-    def kind(self) -> Literal["binary", "categorical", "continuous"]:
-        return "continuous" if not self.classes else "binary" if len(self.classes) == 2 else "categorical"
-
-    def numbered(self, classes: Iterable[str]) -> "Column":
-        """The same labels as indices into `classes`; any other class becomes unlabelled."""
-        if not self.classes:
-            return self
-        index = {name: i for i, name in enumerate(classes)}
-        table = np.array([*(index.get(name, np.nan) for name in self.classes), np.nan])
-        return Column(table[np.nan_to_num(self.values, nan=-1).astype(int)], tuple(index))
-
-    def names(self) -> list[str | None]:
-        return [None if np.isnan(each) else self.classes[int(each)] for each in self.values.tolist()]
-
-    def as_classes(self) -> "Column":
-        return self if self.classes else Column.of_names([None if np.isnan(v) else f"{v:.15g}" for v in self.values])
-
-    def respelled(self, classes: Sequence[str]) -> "Column":
-        """With each class that means one of `classes` spelled as that is: `Cat` as `cat`, or `1` as `true`."""
-        is_truth = tuple(classes) == ("false", "true")
-        meanings = [meaning(name) for name in classes]
-        usual = {
-            key: name
-            for key, name in zip(meanings, classes, strict=True)
-            if meanings.count(key) == 1 and (is_truth or name not in self.classes)
-        }
-        if is_truth and 0 not in map(meaning, self.classes):
-            usual[-1] = "false"
-        if not (
-            changed := {
-                name: usual[meaning(name)] for name in self.classes if name not in classes and meaning(name) in usual
-            }
-        ):
-            return self
-        return Column.of_names([name and changed.get(name, name) for name in self.names()])
-
-    def is_same_partition(self, other: "Column") -> bool:
-        """Whether the two put the examples that both label into the same sets."""
-        pairs = np.stack([self.values, other.values], axis=1)
-        pairs = np.unique(pairs[~np.isnan(pairs).any(1)], axis=0)
-        return len(pairs) > 1 and all(len(np.unique(each)) == len(pairs) for each in pairs.T)
-
-    @property
-    def is_names(self) -> bool:
-        """Whether most examples have a class to themselves, as with file names, ids and notes."""
-        return len(self.classes) > max(10, np.count_nonzero(~np.isnan(self.values)) / 2)
-
-    def varies(self, rows: np.ndarray) -> bool:
-        values = self.values[rows]
-        return len(np.unique(values[~np.isnan(values)])) > 1
-
-    def describe(self, name: str, rows: np.ndarray) -> Attribute:
-        """The attribute as `rows` show it. Classes that they lack are left out."""
-        values = self.values[rows].astype(np.float64)
-        values = values[~np.isnan(values)]
-        present, counts = np.unique(values, return_counts=True)
-        if len(present) < 2:
-            found = "only one value" if len(present) else "no labels"
-            raise UserError(f"Attribute '{name}' has {found} among the training images; a dial needs two values.")
-        if not self.classes:
-            spread = {"mean": values.mean(), "std": values.std(), "span": (present[0], present[-1])}
-            return Attribute(name=name, kind="continuous", labelled=len(values), **spread)
-        classes = tuple(self.classes[int(i)] for i in present)
-        kind = Column(values, classes).kind
-        return Attribute(name=name, kind=kind, classes=classes, counts=counts.tolist(), labelled=len(values))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gvae_cli.core.dial import TRUTH
 from gvae_cli.core.errors import UserError, some
-from gvae_cli.data.dataset import Column
+from gvae_cli.data.column import Column
 from gvae_cli.data.words import folded, side_named, words_in
 
 MOST_CODES = 10

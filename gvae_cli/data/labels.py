@@ -10,8 +10,9 @@ import pandas as pd
 from gvae_cli.core import Attribute
 from gvae_cli.core.errors import UserError, aloud, choose, counted, some
 from gvae_cli.data.cells import cells_of, has_third_answer, interpret, tags_in
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.joins import INDEX_NAME, Join, join, no_key, without_spare_rows
 from gvae_cli.data.kinds import is_identifier, sides_in, why_no_dial
 from gvae_cli.data.splits import with_sides

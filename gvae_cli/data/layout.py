@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from gvae_cli.core.errors import UserError, aloud, counted, some
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
-from gvae_cli.data.dataset import Column
 from gvae_cli.data.words import SIDES, folded, side_named, words_in
 
 CONTAINERS = {"images", "imgs", "img", "jpegimages"}
@@ -16,7 +16,7 @@ CONTAINERS = {"images", "imgs", "img", "jpegimages"}
 UNLABELLED = {"pred", "predict", "prediction", "predictions", "unlabeled", "unlabelled"}
 MASKS = {"mask", "masks", "seg", "segmentation", "segmentations", "gt", "groundtruth", "label", "labels"}
 MASKS |= {"annotation", "annotations", "thumb", "thumbs", "thumbnail", "thumbnails"}
-SEPARATORS = r"[-_. ]+"
+SEPARATORS = re.compile(r"[-_. ]+")
 UNUSED = "unused"
 
 
@@ -25,7 +25,7 @@ def companions(names: Sequence[str]) -> dict[str, list[str]]:
     places = [
         (*name.casefold().split("/")[:-1], name.casefold().rpartition("/")[2].rpartition(".")[0]) for name in names
     ]
-    tokens = [tuple(re.split(SEPARATORS, place[-1])) for place in places]
+    tokens = [tuple(SEPARATORS.split(place[-1])) for place in places]
     stems = {(place[:-1], own) for place, own in zip(places, tokens, strict=True)}
     stems |= {(folders, tuple(word for word in own if word not in {"image", *CONTAINERS})) for folders, own in stems}
     contained = {tuple("*" if part in CONTAINERS else part for part in folders) for folders, _ in stems}

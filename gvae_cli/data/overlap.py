@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gvae_cli.core.errors import UserError, aloud, counted
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.splits import with_splits
 
 

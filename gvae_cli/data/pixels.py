@@ -93,17 +93,22 @@ def prepare(values: np.ndarray, between: Range, preprocess: Preprocess, name: st
     return 255 - x if preprocess.invert else x
 
 
-def require_framed(values: np.ndarray, preprocess: Preprocess, name: str) -> None:
-    """An edit of an image at another scale would spoil it, and still look like a success."""
-    if preprocess.frame and (side := max(values.shape[1:])) > MOST_LARGER * preprocess.frame:
+def require_framed(side: int, preprocess: Preprocess, name: str) -> None:
+    """At another scale, the model would read and edit another part of an image, and seem to succeed."""
+    if preprocess.frame and side > MOST_LARGER * preprocess.frame:
         raise UserError(
             f"{name} is {side:,} pixels across, but the model's crop was cut from images of {preprocess.frame:,}, "
             "so it would see another part. Resize it, or train without --crop on images that are cut to the subject."
         )
 
 
+def model_input(raster: Raster, between: Range, preprocess: Preprocess, name: str) -> Tensor:
+    """One image that is given to a trained model → [*shape] in 0..1."""
+    require_framed(max(raster.values.shape[1:]), preprocess, name)
+    return prepare(raster.values, between, preprocess, name) / 255
+
+
 def from_pixels(raster: Raster, preprocess: Preprocess, name: str) -> tuple[Tensor, Whole]:
     """The model's input, [1, *shape] in 0..1, and the image at its own size."""
-    x = prepare(raster.values, between := range_of(raster, preprocess, name), preprocess, name)[None] / 255
-    require_framed(raster.values, preprocess, name)
+    x = model_input(raster, between := range_of(raster, preprocess, name), preprocess, name)[None]
     return x, Whole(torch.from_numpy(in_range(raster.values, *between))[None], preprocess.crop)

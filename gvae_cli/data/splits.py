@@ -10,7 +10,8 @@ import pandas as pd
 
 from gvae_cli.core.errors import UserError, aloud, choose, counted
 from gvae_cli.data.config import DataConfig
-from gvae_cli.data.dataset import Dataset, first_twins, rows_by_side
+from gvae_cli.data.dataset import Dataset, rows_by_side
+from gvae_cli.data.stores import first_twins
 
 FEWEST_TO_VALIDATE = 5
 """With fewer training images, subjects or classes than this, none can be spared for validation."""

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gvae_cli.core import Results
-from gvae_cli.data.dataset import Dataset, first_twins
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.stores import first_twins
 
 DRAWS, TAIL = 1000, 0.025
 FEWEST = 5

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.stats.contingency import association, crosstab, expected_freq
 
 from gvae_cli.core import Results
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.column import Column
+from gvae_cli.data.dataset import Dataset
 
 FEWEST_IMAGES = 10
 SCARCE, LEAST_EXPECTED = 0.05, 3

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gvae_cli.core import Dial, Results
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.column import Column
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.evaluation.bootstrap import Bootstrap, r2, subjects
 from gvae_cli.evaluation.classifier import audited_attributes
 from gvae_cli.evaluation.probes import predictions, usable

@@ -12,8 +12,8 @@ import torch
 
 from gvae_cli.core import UserError
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore
 from gvae_cli.data.pixels import conform
+from gvae_cli.data.stores import ArrayStore
 
 
 def wanted(native: tuple[int, ...], config: DataConfig, like: Preprocess | None) -> Preprocess:

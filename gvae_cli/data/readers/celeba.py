@@ -8,12 +8,14 @@ import pandas as pd
 
 from gvae_cli.core import UserError
 from gvae_cli.data.cache import ImageFiles, decode_all
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore, Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import data_home
 from gvae_cli.data.readers.archive import archive_images
 from gvae_cli.data.readers.builtin import reading, wanted
 from gvae_cli.data.readers.folder import folder_images
+from gvae_cli.data.stores import ArrayStore
 
 SPLITS = ("train", "validation", "test")
 

@@ -5,8 +5,9 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.download import Remote, fetch
 from gvae_cli.data.files import data_home
 from gvae_cli.data.readers.builtin import head_and_tail, reading, resized, wanted

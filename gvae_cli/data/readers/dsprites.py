@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore, Dataset, Store, hashes_of
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.download import Remote, fetch
 from gvae_cli.data.files import data_home
 from gvae_cli.data.pixels import conform
 from gvae_cli.data.readers.builtin import reading, wanted
 from gvae_cli.data.readers.shapes import GRID, SIDE, sprite_columns
+from gvae_cli.data.stores import ArrayStore, Store, hashes_of
 
 FILES = [
     Remote(

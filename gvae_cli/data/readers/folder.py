@@ -8,11 +8,12 @@ from pathlib import Path, PurePosixPath
 from gvae_cli.core.errors import UserError, aloud, counted, some
 from gvae_cli.data.cache import ImageFiles, decode_all
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore, Dataset, rows_by_side
+from gvae_cli.data.dataset import Dataset, rows_by_side
 from gvae_cli.data.files import LEDGER, walk
 from gvae_cli.data.layout import read_layout, without_companions
 from gvae_cli.data.ledger import is_listed, ledger_in
 from gvae_cli.data.rasters import SUFFIXES, read_image
+from gvae_cli.data.stores import ArrayStore
 from gvae_cli.data.words import natural
 
 RUN_FILES = (

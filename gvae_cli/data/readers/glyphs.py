@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw
 
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.readers.builtin import characters, head_and_tail, resized
 
 CLASSES, TRAINING_CLASSES, DRAWINGS = 600, 450, 20

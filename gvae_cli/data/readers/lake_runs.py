@@ -8,10 +8,10 @@ from torch import Tensor
 
 from gvae_cli.data.cache import decode_all
 from gvae_cli.data.config import Preprocess
-from gvae_cli.data.dataset import unit_range
 from gvae_cli.data.readers import omniglot
 from gvae_cli.data.readers.archive import open_archive
 from gvae_cli.data.readers.builtin import reading
+from gvae_cli.data.stores import unit_range
 
 ALPHABETS = {
     *("Angelic", "Atemayar_Qelisayer", "Atlantean", "Aurek-Besh", "Avesta", "Ge_ez", "Glagolitic", "Gurmukhi"),

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from gvae_cli.core import UserError
 from gvae_cli.data import moments
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.download import Remote, fetch
 from gvae_cli.data.files import data_home
 from gvae_cli.data.readers.builtin import head_and_tail, reading, resized, wanted

@@ -7,13 +7,15 @@ import numpy as np
 
 from gvae_cli.core import UserError
 from gvae_cli.data.cache import ImageFiles, decode_all
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import ArrayStore, Column, Dataset
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.download import Remote, fetch
 from gvae_cli.data.files import data_home
 from gvae_cli.data.readers.archive import archive_images
 from gvae_cli.data.readers.builtin import characters
 from gvae_cli.data.readers.folder import folder_images
+from gvae_cli.data.stores import ArrayStore
 
 HOST = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python"
 BACKGROUND = Remote(f"{HOST}/images_background.zip", "md5:68d2efa1b9178cc56df9314c21c6e718")

@@ -7,10 +7,12 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
-from gvae_cli.data.dataset import Column, Dataset, Store
+from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.pixels import conform
 from gvae_cli.data.readers.builtin import wanted
+from gvae_cli.data.stores import Store
 
 SHAPES = ("square", "oval", "heart")
 GRID = {"shape": 3, "scale": 6, "orientation": 40, "x": 32, "y": 32}
