@@ -217,3 +217,20 @@ def test_a_class_that_validation_lacks_is_named_and_gives_no_balanced_accuracy(g
     np.savez("noise.npz", **noise)
     assert "no example of true" in gvae("train", *FLAGS, "--steps", 1, "--out", "run").stdout
     assert list(ending("run")["validation"]["dials"]["coin"]) == ["accuracy"]
+
+
+def test_validation_is_not_fooled_by_stale_batch_norm_and_leaves_it_as_it_was(portraits):
+    def measured(batches, stale):
+        trainer = trainer_for(
+            portraits, "supervised", {"backbone.width": 16, "train.norm_batches": batches}, batch_size=16
+        )
+        network = trainer.learner.network
+        for name, buffer in network.named_buffers():
+            buffer += stale * name.endswith("running_mean") if buffer.is_floating_point() else 0
+        before = [each.clone() for each in network.buffers()]
+        found = trainer.run_validation(validator_for(trainer.plan, network, trainer.world.device))
+        assert all(map(torch.equal, before, network.buffers()))
+        return found["val_loss"]
+
+    assert measured(3, stale=-3) == pytest.approx(measured(3, stale=0), rel=1e-3)
+    assert measured(0, stale=-3) != pytest.approx(measured(0, stale=0), rel=0.05)

@@ -24,6 +24,8 @@ class TrainConfig(Config):
     """After this share of the budget with no better validation loss, the run cools down and ends. 0 never stops it."""
     validate_every: PositiveInt | None = None
     """Steps between validations. By default they take under 5% of the time."""
+    norm_batches: int = Field(0, ge=0, le=100)
+    """Before each validation but the last, batch-norm statistics are taken afresh from this many training batches."""
     batch_size: int = Field(128, ge=2)
     """Images, or sets, in a step, over all processes."""
     optimiser: Literal["adam", "muon"] = "adam"

@@ -140,7 +140,7 @@ class DataConfig(Config):
     split_seed: NonNegativeInt = 0
     """The seed of the test and validation splits."""
     split_version: Literal[1, 2] = 2
-    """1 draws the splits as gvae 0.1.0 did, for the runs that it made."""
+    """1 draws the splits as gvae 0.1.0 did."""
     holdout: Literal["test", "validation"] = "test"
     """The split that is scored. With `validation`, it is as large as a test split, and the test split goes unused."""
     augment: Augment = Augment()

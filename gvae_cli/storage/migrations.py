@@ -44,7 +44,7 @@ def from_format_1(header: Stored) -> None:
     header |= {"origins": {}, "best": None, "recent": [], "cooling": None}
     header["preprocess"] |= {"frame": None, "fixed": False, "darkest": 0}
     config |= {"preset": "none", "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
-    config["train"] |= {"patience": 0, "validate_every": None}
+    config["train"] |= {"patience": 0, "validate_every": None, "norm_batches": 0}
     config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None, "values": None} | READING
     config["data"]["labels"] = config["data"]["labels"] or ()
     untaught(config)

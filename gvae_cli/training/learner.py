@@ -28,6 +28,9 @@ class Learner(ABC):
     def __call__(self, batch: Batch) -> Terms:
         """Take a step, and give its terms, detached."""
 
+    def rehearse(self, batch: Batch) -> None:  # noqa: B027
+        """Run the network as a step would, and update no weight."""
+
     def finish(self, steps: int) -> None:  # noqa: B027
         """Any fitting that waits until training is over."""
 

@@ -4,6 +4,7 @@ import math
 import signal
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -19,6 +20,7 @@ from gvae_cli.storage.runs import Run
 from gvae_cli.training.cuda_graph import GraphedStep, StepFunction, wants_graph
 from gvae_cli.training.feed import Feed
 from gvae_cli.training.learner import Learner, Tensors
+from gvae_cli.training.norms import fresh_statistics
 from gvae_cli.training.parallel import World
 from gvae_cli.training.schedule import Schedule
 from gvae_cli.training.signals import Interrupted, caught_signals
@@ -117,12 +119,16 @@ class Trainer(Generic[LearnerT]):
 
     def run_validation(self, validate: Validate) -> dict[str, float]:
         """Measure the network. Remember it if it is the best, and go back to the best once patience runs out."""
-        network = self.learner.network.eval()
-        measured = self.world.from_writer(validate)
+        network, count = self.learner.network, 0 if self.schedule.over else self.config.norm_batches
+        size = self.config.batch_size // self.world.size
+        batches = self.batches.once(self.plan.data, "train", count * size * self.plan.spec.set_size, size)
+        with fresh_statistics(network, self.learner.rehearse, batches) if count else nullcontext():
+            network.eval()
+            measured = self.world.from_writer(validate)
+            if improved := math.isfinite(loss := measured["val_loss"]) and self.schedule.improved(loss):
+                self.best = {name: value.clone() for name, value in network.state_dict().items()}
         network.train()
-        if math.isfinite(loss := measured["val_loss"]) and self.schedule.improved(loss):
-            self.best = {name: value.clone() for name, value in network.state_dict().items()}
-        elif self.schedule.starts_cooling():
+        if not improved and self.schedule.starts_cooling():
             network.load_state_dict(self.best)
         return {name: value for name, value in measured.items() if math.isfinite(value)}
 

@@ -91,6 +91,9 @@ class VaeLearner(Learner):
         terms, step = self.update_model(batch)
         return terms | self.update_adversaries(step)
 
+    def rehearse(self, batch: Batch) -> None:
+        self.network(batch, self.progress)
+
     def update_model(self, batch: Batch) -> tuple[Terms, Step]:
         terms, step = self.run_model(batch, self.progress)
         for optimiser in self.model_optimisers:
