@@ -132,6 +132,21 @@ def test_a_class_may_be_called_train_or_be_spelled_two_ways():
     assert load().columns["class"].classes == ("A", "a", "cat")
 
 
+@pytest.mark.parametrize(
+    "folders", ["bullet_train cat test_tube", "bus car/day1 train", "beaker/a flask/a test_tube/a"]
+)
+def test_classes_that_only_sound_like_splits(folders):
+    folder_of(*(f"{each}/{{}}.png" for each in folders.split()))
+    assert load().columns["class"].classes == tuple(each.partition("/")[0] for each in folders.split())
+
+
+@pytest.mark.parametrize("folders", ["train/a test/a chest/train/a", "train/a train/b extra", "test/a a b"])
+def test_a_folder_beside_the_splits_is_not_guessed_at(folders):
+    folder_of(*(f"{each}/{{}}.png" for each in folders.split()))
+    with pytest.raises(UserError, match="beside"):
+        load()
+
+
 def test_folders_within_a_class_are_that_class(said):
     folder_of("cat/day1/{}.png", "cat/day2/{}.png", "dog/day1/{}.png")
     assert load().columns["class"].classes == ("cat", "dog")
@@ -156,6 +171,9 @@ def test_a_held_out_folder_with_no_labels_gives_way_to_labelled_images(said):
         ("{}_img.png", "{}_seg.png", r"\*_seg"),
         ("{}.png", "{}_flipped.png", r"\*_flipped"),
         ("images/{}.png", "masks/{}.png", r"masks/\*"),
+        ("imagesTr/c_{}_0000.png", "labelsTr/c_{}.png", r"labelsTr/\*"),
+        ("JPEGImages/{}.jpg", "SegmentationClass/{}.png", r"SegmentationClass/\*"),
+        ("01/t{}.tif", "01_GT/SEG/man_seg{}.tif", r"01_GT/\*"),
     ],
 )
 def test_masks_are_not_examples(image, other, pattern):

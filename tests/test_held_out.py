@@ -86,7 +86,7 @@ def test_a_part_of_the_training_folder_says_how_many_it_leaves_out(gvae, study):
     result = gvae("eval", trained.path, "--data", images, "--metrics", "elbo", "--json")
     left_out, found = len(met & set(range(50))), json.loads(result.stdout)
     assert (found["held_out"]["images"], found["left_out"], found["checked"]) == (50 - left_out, left_out, True)
-    assert f"{left_out} examples that the model met" in result.stderr
+    assert f"the model met {left_out} of these" in result.stderr
     assert "met 5" in gvae("eval", trained.path, "--data", write("seen", sorted(met)[:5])[0], code=2).stderr
 
 
@@ -184,3 +184,34 @@ def test_few_shot_offers_what_fits_and_counts_small_classes(gvae):
     command = ["fewshot", "--data", "own", "--pixels", "--episodes", "5"]
     assert "at most 9 ways fit" in gvae(*command, "--ways", "30", code=2).stderr
     assert "5-shot episodes leave out 15 classes" in gvae(*command, "--ways", "9").stderr
+
+
+def test_a_new_image_in_a_training_subjects_folder_is_not_scored():
+    write(".", range(N), [f"s{i // 3}/{i}.png" for i in range(N)])
+    trained = api.train("images", group="Class", guide="none", **QUICK).trained
+    held = {i // 3 for i in numbers(data_for(trained), "test")}
+    write("moved", range(N + 20), [f"renamed{i // 3 if i < N else i - N}/{i}.png" for i in range(N + 20)])
+    assert {i - N for i in numbers(data_for(trained, "moved/images"), "test") if i >= N} == held
+
+
+def test_features_are_known_in_single_precision():
+    np.save("v.npy", vectors := np.random.default_rng(0).normal(size=(N, 5)))
+    trained = api.train("v.npy", backbone="mlp-vae", guide="none", **QUICK).trained
+    np.save("single.npy", np.float32(vectors))
+    assert np.array_equal(data_for(trained, "single.npy").splits["test"], data_for(trained).splits["test"])
+
+
+def test_a_folder_converted_in_place_is_refused():
+    trained = api.train(write(".", range(N))[0], **QUICK).trained
+    for path in Path("images").iterdir():
+        Image.open(path).save(path.with_suffix(".jpg"))
+        path.unlink()
+    with pytest.raises(api.UserError, match="has changed since"):
+        data_for(trained)
+
+
+def test_a_lone_folder_is_the_class_that_it_is_named_for():
+    write(".", range(N), [f"{('cat', 'dog')[i % 2]}/{i}.png" for i in range(N)])
+    trained = api.train("images", guide="supervised", **QUICK).trained
+    write("new", range(N, N + 10), [f"Dog/{i}.png" for i in range(10)])
+    assert data_for(trained, "new/images/Dog").labels(trained.header.data.attributes[0]).tolist() == [1] * 10

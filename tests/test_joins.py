@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from gvae_cli import api
-from gvae_cli.api.datasets import data_for
+from gvae_cli.api.datasets import data_for, say_what_is_scored
 from gvae_cli.core import UserError
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import describe, load_data
@@ -36,10 +36,11 @@ def load(source="d", labels="t.csv", **settings):
     return load_data(DataConfig(source=source, labels=labels, **settings))
 
 
-def test_two_columns_that_could_name_the_files():
+@pytest.mark.parametrize("serial", ["ID", "scan_order", "image"])
+def test_two_columns_that_could_name_the_files(serial):
     files()
-    table(ID=range(N), sample=range(N)[::-1], hat=HAT[::-1])
-    with pytest.raises(UserError, match="any of ID, sample could name"):
+    table(**{serial: range(N)}, sample=range(N)[::-1], hat=HAT[::-1])
+    with pytest.raises(UserError, match=f"any of {serial}, sample could name"):
         load()
     assert load(key="sample").columns["hat"].names() == TRUTH
 
@@ -63,8 +64,15 @@ def test_rows_for_another_folder_label_nothing(own, other, said):
 
 
 def test_a_moved_folder_keeps_its_labels():
-    table(file=[f"d/{name}" for name in files()], hat=HAT)
+    table(file=[f"d/{name}" for name in files("scan{}.png")], hat=HAT)
     assert load(shutil.copytree("d", "copy")).columns["hat"].names() == TRUTH
+
+
+def test_numbers_alone_do_not_join_another_folders_rows():
+    table(file=[f"dogs/{name}" for name in files()], hat=HAT)
+    with pytest.raises(UserError, match="only their numbers fit"):
+        load()
+    assert load(key="file").columns["hat"].names() == TRUTH
 
 
 def test_an_array_is_joined_by_pandas_index():
@@ -246,5 +254,67 @@ def test_later_labels_are_read_in_the_models_spelling(said):
     data = data_for(trained, labels="later.csv")
     assert [data.labels(each).tolist() for each in trained.header.data.attributes] == [[0, 1, 2] * 8, HAT]
     table("later.csv", file=names, pet=["fox"] * N)
-    data_for(trained, labels="later.csv")
+    say_what_is_scored(trained, data_for(trained, labels="later.csv"))
     assert "2 labels of 'pet' that the model lacks: fox" in said()
+
+
+def test_an_arrays_rows_in_another_order():
+    np.save("x.npy", IMAGES[:N])
+    table(idx=range(N)[::-1], hat=HAT[::-1])
+    assert (load("x.npy").columns["hat"].names(), load("x.npy").default_attrs) == (TRUTH, ("hat",))
+    table(nr=range(N)[::-1], hat=HAT[::-1])
+    with pytest.raises(UserError, match="key=nr"):
+        load("x.npy")
+    assert load("x.npy", key="").columns["hat"].names() == TRUTH[::-1]
+
+
+def test_a_splits_table_counts_within_an_archives_split():
+    np.savez("x.npz", x_train=IMAGES[:N], x_test=IMAGES[N:])
+    pd.DataFrame({"hat": HAT}).to_csv("train.csv")
+    pd.DataFrame({"hat": HAT[::-1]}).to_csv("test.csv")
+    assert load("x.npz", ("test.csv", "train.csv")).columns["hat"].names() == TRUTH + TRUTH[::-1]
+
+
+@pytest.mark.parametrize(
+    "split", [{"test_mask": np.arange(N) >= 18}, {"train_idx": np.arange(18), "test_idx": np.arange(18, N)}]
+)
+def test_an_archive_may_list_its_splits(split):
+    np.savez("x.npz", x=IMAGES[:N], hat=HAT, **split)
+    assert (load("x.npz", ()).splits["test"].tolist(), load("x.npz", ()).default_attrs) == (
+        list(range(18, N)),
+        ("hat",),
+    )
+
+
+def test_a_tables_name_is_not_always_a_split():
+    table("train_labels.csv", file=(names := files()), hat=HAT)
+    table("blood_test.csv", file=names, iron=np.arange(N) / 2)
+    assert load(labels=("train_labels.csv", "blood_test.csv")).default_attrs == ("hat", "iron")
+
+
+def test_people_and_dates_get_no_dial():
+    private = {"Pt": ["Ann", "Bo"], "ReferringPhysicianName": ["X", "Y", "Z"], "animal": ["M1", "M2", "M3"]}
+    private |= {"born": ["1950-03-04", "1961-01-02"], "StudyDate": [20200101, 20200305, 20210101]}
+    columns = {name: np.resize(each, N) for name, each in private.items()}
+    table(file=files(), case=["case", "control"] * 12, tags=["['a']", "['a', 'b']", "[]"] * 8, **columns)
+    assert load().default_attrs == ("case", "a", "b")
+
+
+def test_a_subject_spelled_in_two_ways_is_one():
+    table(file=files(), hat=HAT, patient=[f"P{i // 2:03}" if i % 2 else f"p{i // 2}" for i in range(N)])
+    assert len(load(group="patient").groups.classes) == N // 2
+
+
+def test_twins_that_disagree_are_counted(said):
+    table(file=files(images=IMAGES[np.arange(N) % 20]), hat=HAT)
+    describe(load(), DataConfig())
+    assert "disagree on 'hat' in 3 cases" in said()
+
+
+def test_a_dial_keeps_its_unit():
+    table(file=(names := files()), size=[f"{i}.5 µm" for i in range(N)])
+    model = api.train("d", labels="t.csv", steps=1, batch_size=4, preset="none")
+    assert model.dials["size"].latents("5 µm") == model.dials["size"].latents(5)
+    table("later.csv", file=names, size=[f"0.00{i} mm" for i in range(N)])
+    with pytest.raises(UserError, match="in mm, but the model has it in µm"):
+        data_for(model.trained, labels="later.csv")

@@ -214,3 +214,24 @@ def test_an_edit_keeps_twelve_bits_of_colour_and_no_data(gvae):
     gvae("edit", model.path, "d/0.tif", "holed.tif", "--set", "z1=3")
     assert 3000 < tifffile.imread("edited/0.tif").max() < 4200
     assert (tifffile.imread("edited/holed.tif")[:4] == -9999).all()
+
+
+def test_a_set_in_two_units_is_refused_whatever_their_shares():
+    write([*bits(12)[:6], *bits(16)[6:]])
+    np.savez("a.npz", x_train=IMAGES[:8], x_test=IMAGES[8:] / 255)
+    for source in ("d", "a.npz"):
+        with pytest.raises(UserError, match="nearly black"):
+            pixels(source)
+
+
+def test_a_model_of_deep_files_takes_its_own_output():
+    write(bits(12))
+    model = api.train("d", guide="none", preset="none", steps=1, batch_size=4)
+    assert torch.allclose(model.encode(IMAGES / 255), model.encode(bits(12)), atol=1e-3)
+
+
+def test_a_mask_is_not_taken_for_a_black_image():
+    model = trained_on(255 * (mask := IMAGES % 2))
+    assert torch.equal(model.encode(mask > 0), model.encode(255 * mask))
+    with pytest.raises(UserError, match="reach only 1,"):
+        model.encode(mask)

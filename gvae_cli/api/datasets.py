@@ -14,7 +14,6 @@ from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import NAMED, load_data, read_examples, with_labels
-from gvae_cli.data.outputs import Outputs
 from gvae_cli.data.splits import with_splits
 from gvae_cli.model.trained import Trained
 from gvae_cli.storage.examples import has_own_examples, has_own_split, read_record
@@ -28,12 +27,6 @@ UNCHECKED = (
 
 def own_config(trained: Trained) -> DataConfig | None:
     return local_data(trained.path, trained.header)
-
-
-def outputs_for(trained: Trained, inputs: Sequence[Path | str | None] = (), force: bool = False) -> Outputs:
-    """A model's own data is an input of every command that opens it."""
-    own = own_config(trained)
-    return Outputs([*inputs, *([own.source, *own.labels] if own else [])], force)
 
 
 def dial_attributes(trained: Trained) -> list[Attribute]:
@@ -90,8 +83,7 @@ def with_subjects(data: Dataset, config: DataConfig) -> Dataset:
     """A model that was trained by subject is scored by subject."""
     if not config.group:
         return data
-    groups = data.groups or (data.columns[config.group].as_classes() if config.group in data.columns else None)
-    names = [None] * len(data.store) if groups is None else groups.names()
+    names = [None] * len(data.store) if data.groups is None else data.groups.names()
     if (unknown := names.count(None)) and config.labels:
         raise UserError(
             f"The model was trained with --group {config.group}, but the labels give none for "
@@ -104,15 +96,24 @@ def with_subjects(data: Dataset, config: DataConfig) -> Dataset:
     )
 
 
-def say_unknown_classes(trained: Trained, data: Dataset) -> None:
+def say_what_is_scored(trained: Trained, data: Dataset) -> None:
+    """Whatever makes a score rest on fewer examples than the user gave."""
+    rows = data.splits[data.held_out]
+    if fitting := len(np.setdiff1d(data.splits["unseen"], rows)):
+        aloud(
+            f"Scoring {len(rows):,} of these examples. Another {fitting:,} fit the probes and the attribute classifier."
+        )
     for attribute in dial_attributes(trained):
-        if (labels := data.labels(attribute)) is not None:
-            rows, column = data.splits[data.held_out], data.columns[attribute.name]
-            if len(lost := rows[np.isnan(labels[rows]) & ~np.isnan(column.values[rows])]):
-                classes = some((column.classes[int(each)] for each in np.unique(column.values[lost])), 5)
-                aloud(
-                    f"Leaving out {counted(len(lost), 'label')} of '{attribute.name}' that the model lacks: {classes}."
-                )
+        labels, name = data.labels(attribute), attribute.name
+        if labels is None:
+            aloud(f"The data has no labels of '{name}'. For a table of them, pass --labels.")
+            continue
+        column = data.columns[name]
+        if len(lost := rows[np.isnan(labels[rows]) & ~np.isnan(column.values[rows])]):
+            classes = some((column.classes[int(each)] for each in np.unique(column.values[lost])), 5)
+            aloud(f"Leaving out {counted(len(lost), 'label')} of '{name}' that the model lacks: {classes}.")
+        if blank := np.isnan(column.values[rows]).sum():
+            aloud(f"Of the {len(rows):,} scored examples, {blank:,} have no label of '{name}'.")
 
 
 def data_for(
@@ -168,5 +169,4 @@ def data_for(
         data = replace(data, splits=data.splits | {"unseen": data.splits[data.held_out]})
     if not data.checked:
         aloud(UNCHECKED)
-    say_unknown_classes(trained, data)
     return data

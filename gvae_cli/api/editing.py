@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from gvae_cli.api.datasets import outputs_for
 from gvae_cli.api.model import Model
+from gvae_cli.api.outputs import outputs_for
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
 from gvae_cli.data.files import atomic

@@ -21,6 +21,7 @@ from gvae_cli.data.batches import by_class
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import NAMED, load_data, read_examples
+from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers import lake_runs
 from gvae_cli.evaluation import episodes
 from gvae_cli.evaluation.fewshot import Embedder, Encoded, Pixels, classify, episode_accuracies, summary
@@ -152,6 +153,8 @@ def predict(model: Model, support: Path, query: Path) -> pd.DataFrame:
     """Label each image under `query` from the examples under `support`, which has a folder for each class."""
 
     def read(folder: Path, preprocess: Preprocess) -> tuple[Dataset, Encoded]:
+        if folder.suffix.lower() in SUFFIXES and folder.is_file():
+            raise UserError(f"{folder} is one image. --support and --query take folders.")
         data = read_examples(
             model.trained.config.data.model_copy(update={"source": str(folder.resolve())}), preprocess, ()
         )

@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gvae_cli.api.datasets import outputs_for
 from gvae_cli.api.inputs import Examples, as_input, files_among, to_edit
+from gvae_cli.api.outputs import outputs_for
 from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
 from gvae_cli.core.dial import FURTHEST

@@ -21,7 +21,8 @@ def encode(
 ) -> None:
     """Export the latents of a data set."""
     from gvae_cli import api
-    from gvae_cli.api.datasets import data_for, outputs_for
+    from gvae_cli.api.datasets import data_for
+    from gvae_cli.api.outputs import outputs_for
     from gvae_cli.core.errors import choose
     from gvae_cli.render.exports import write_latents
 

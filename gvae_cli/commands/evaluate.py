@@ -28,7 +28,8 @@ def evaluate(
 ) -> None:
     """Measure a model on held-out images, and audit its dials."""
     from gvae_cli import api
-    from gvae_cli.api.datasets import data_for, outputs_for
+    from gvae_cli.api.datasets import data_for, say_what_is_scored
+    from gvae_cli.api.outputs import outputs_for
     from gvae_cli.evaluation import elsewhere
     from gvae_cli.evaluation.suite import Suite, wanted_metrics
     from gvae_cli.render import audit_text, findings
@@ -43,6 +44,7 @@ def evaluate(
         trained = api.load(checkpoint, device, backbone).trained
         (outputs := outputs_for(trained, [data, *(labels or [])], force)).check(filter(None, [report]))
         dataset = data_for(trained, data, labels)
+        say_what_is_scored(trained, dataset)
         result = Suite(trained, dataset).run(wanted)
         if report:
             with outputs.writing(report):

@@ -18,7 +18,7 @@ def export(
     """Write the encoder and decoder as ONNX, checked against onnxruntime."""
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     from gvae_cli import api
-    from gvae_cli.api.datasets import outputs_for
+    from gvae_cli.api.outputs import outputs_for
     from gvae_cli.model.export import FILES, export_onnx
 
     trained = api.load(checkpoint, "cpu", backbone).trained

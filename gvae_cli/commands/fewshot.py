@@ -82,8 +82,8 @@ def fewshot(
 
 
 def label_queries(model: "Model", support: Path, query: Path, out: Path, force: bool, as_json: bool) -> None:
-    from gvae_cli.api.datasets import outputs_for
     from gvae_cli.api.fewshot import predict
+    from gvae_cli.api.outputs import outputs_for
     from gvae_cli.render.exports import inert_path, inert_text, write_csv
 
     check_suffix(out, ".csv")

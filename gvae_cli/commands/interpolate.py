@@ -24,8 +24,8 @@ def interpolate(
 ) -> None:
     """Draw the way from one image to another."""
     from gvae_cli import api
-    from gvae_cli.api.datasets import outputs_for
     from gvae_cli.api.inputs import as_input
+    from gvae_cli.api.outputs import outputs_for
     from gvae_cli.core.errors import choose
     from gvae_cli.render import pictures, traversal
 

@@ -28,8 +28,8 @@ def sample(
     import numpy as np
 
     from gvae_cli import api
-    from gvae_cli.api.datasets import outputs_for
     from gvae_cli.api.inputs import as_input
+    from gvae_cli.api.outputs import outputs_for
     from gvae_cli.data.files import atomic
     from gvae_cli.render import pictures
 

@@ -43,6 +43,8 @@ class Attribute(Config):
     std: float = 1.0
     span: tuple[float, float] | None = None
     """The least and the greatest value of a continuous attribute."""
+    unit: str = ""
+    """What its table wrote beside the numbers, such as `kg`."""
 
 
 class DataSpec(Config):

@@ -78,7 +78,7 @@ def with_arrays(
             raise UserError(f"{data.name}, '{name}': {reason}")
         elif known is None:
             aloud(f"Leaving out the array '{name}': {reason}")
-            if config.group is None and is_identifier(name) and 2 < len(column.classes) < len(values):
+            if config.group is None and is_identifier(name, column.classes) and 2 < len(column.classes) < len(values):
                 hint_at_group(name)
     attrs = [name for name in config.attrs if name in columns] or [name for name in columns if name != config.group]
     return replace(data, columns=columns, default_attrs=tuple(attrs))

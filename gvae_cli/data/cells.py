@@ -24,7 +24,7 @@ def cells_of(tables: Sequence[Table], name: str) -> pd.DataFrame:
     def read(table: Table) -> pd.DataFrame:
         text = table.cells[name]
         parts = text.map({each: UNIT.fullmatch(each.translate(PLAIN)) for each in text.unique()})
-        units = parts.map(lambda match: (match[1] + match[3]).casefold() if match else "").astype(object)
+        units = parts.map(lambda match: match[1] + match[3] if match else "").astype(object)
         numbers = amounts = table.numbers(name)
         if units.any():
             amounts = table.numbers(name, parts.map(lambda match: match[2] if match else "").astype(object))
@@ -39,7 +39,7 @@ def with_units(cells: pd.DataFrame, name: str, continuous: bool) -> pd.Series:
     units = cells["unit"][cells["unit"] != ""]
     if units.empty or (not continuous and 2 * cells["amount"].count() <= len(cells)):
         return cells["number"]
-    odd = units[units != units.mode().iloc[0]]
+    odd = units[units.map(str.casefold) != units.mode().iloc[0].casefold()]
     if odd.empty and units.iloc[0] == "%" and len(bare := cells["number"][cells["number"].between(0, 1, "neither")]):
         odd = bare
     if odd.empty:
@@ -83,7 +83,7 @@ def interpret(
         if numbers.count() > cells["number"].count() and numbers.nunique() > 2:
             guess = "continuous"
         if len(words) and not (guess == "classes" and words.duplicated().any()):
-            remedy = f"Correct or empty the cell, or pass --type {name}=categorical"
+            remedy = "Correct or empty the cell" + f", or pass --type {name}=categorical" * (guess == "classes")
             raise fault(words.index[0], name, f"'{words.iloc[0]}' is not a number. {remedy}")
         if guess == "unsure":
             raise UserError(f"{cells.index[0][0]}, column '{name}': {unsure(name, known)}.")
@@ -91,7 +91,8 @@ def interpret(
             if odd.any():
                 rows = some((f"{text} in row {row}" for (_, row), text in cells["text"][odd].items()), 5)
                 say_outliers(name, rows, numbers.to_numpy(), odd)
-            return Column(numbers.where(~odd).to_numpy())
+            units = cells["unit"][cells["unit"] != ""].mode()
+            return Column(numbers.where(~odd).to_numpy(), unit=next(iter(units), ""))
     return classes_column(cells, name, kind, third_answer)
 
 
@@ -117,9 +118,12 @@ def classes_column(cells: pd.DataFrame, name: str, kind: str | None, third_answe
 def tags_in(texts: pd.Series, sure: bool = False) -> pd.Series | None:
     """Each cell's tags, if some hold several, as `spot|ring` does. A comma is more often just a comma."""
     distinct = [each for each in texts.unique() if each]
-    if len(distinct) > 2**14 or any(re.search(r"^[\d\W]+$", each) for each in distinct):
+    if len(distinct) > 2**14 or any(re.search(r"^[\d\W]+$", each) and each != "[]" for each in distinct):
         return None
-    parts = {each: {folded(tag) for tag in re.split(r"[|;,]", each)} - {"", *NO_TAGS} for each in distinct}
+    sure = sure or (bool(distinct) and all(each[0] + each[-1] == "[]" for each in distinct))  # Python's lists.
+    parts = {
+        each: {folded(tag.strip("[]'\" ")) for tag in re.split(r"[|;,]", each)} - {"", *NO_TAGS} for each in distinct
+    }
     joined = set[str]().union(*(tags for tags in parts.values() if len(tags) > 1))
     alone = set[str]().union(*(tags for tags in parts.values() if len(tags) == 1))
     listed = joined and (any("|" in each for each in distinct) or 2 * len(joined & alone) > len(joined))

@@ -16,6 +16,7 @@ class Column:
 
     values: np.ndarray
     classes: tuple[str, ...] = ()
+    unit: str = ""
 
     @classmethod
     def of_names(cls, names: Sequence[str | None]) -> "Column":
@@ -87,7 +88,7 @@ class Column:
             raise UserError(f"Attribute '{name}' has {found} among the training images; a dial needs two values.")
         if not self.classes:
             spread = {"mean": values.mean(), "std": values.std(), "span": (present[0], present[-1])}
-            return Attribute(name=name, kind="continuous", labelled=len(values), **spread)
+            return Attribute(name=name, kind="continuous", labelled=len(values), unit=self.unit, **spread)
         classes = tuple(self.classes[int(i)] for i in present)
         kind = Column(values, classes).kind
         return Attribute(name=name, kind=kind, classes=classes, counts=counts.tolist(), labelled=len(values))

@@ -102,7 +102,7 @@ class DataConfig(Config):
     labels: Paths = ()
     """As `--labels`: one table, or a list of them."""
     key: str | None = None
-    """Which column of the labels names the images."""
+    """Which column of the labels names the images. `""` joins an array's rows in order."""
     attrs: Words = ()
     """As `--attrs`."""
     types: dict[str, Literal["binary", "categorical", "continuous"]] = Field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Which rows of a table label which images. A join is certain, or it is refused."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,10 +14,10 @@ from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.kinds import MEASURES
 from gvae_cli.data.names import Names, by_subject, normal, stem, subjects_in, unpadded
 from gvae_cli.data.tables import Table
-from gvae_cli.data.words import side_named, words_in
+from gvae_cli.data.words import CONTAINERS, side_named, words_in
 
-KEY_NAME = re.compile(r"file|image|img|path|photo|picture|scan|^name$", re.IGNORECASE)
-INDEX_NAME = re.compile(r"Unnamed: \d+|index|#", re.IGNORECASE)
+KEY_NAME = re.compile(r"((file|image|img|photo|picture|scan)[ _.-]?(name|id|path|file)?|path|name)", re.IGNORECASE)
+INDEX_NAME = re.compile(r"Unnamed: \d+|index|idx|row|#", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,18 @@ def key_column(table: Table, names: Names, config: DataConfig) -> str | None:
         name: len({tuple(found) for cell in cells if (found := names.find(cell)[0])})
         for name, cells in distinct.items()
         if (2 * len(cells) > len(table.cells) and not MEASURES.intersection(words_in(name)))
-        or KEY_NAME.search(name)
+        or KEY_NAME.fullmatch(name)
         or any(stem(cell) != cell for cell in cells[:100])
     }
     files = [name for name in hits if any(stem(cell) != cell for cell in distinct[name][:100])]
     most = min(len(table.cells), len(names.ids))
     best = [name for name, count in hits.items() if count and 2 * count > max(hits.values())]
-    named = [name for name in best if not INDEX_NAME.fullmatch(name) and 2 * hits[name] > most]
-    unmatched = files or any(KEY_NAME.search(name) for name in hits)
+    named = [
+        name for name in best if not INDEX_NAME.fullmatch(name) and (2 * hits[name] > most or KEY_NAME.fullmatch(name))
+    ]
+    unmatched = files or any(KEY_NAME.fullmatch(name) for name in hits)
     for tier in (
         [name for name in best if name in files],
-        [name for name in best if KEY_NAME.search(name) and not files],
         [] if files else named,
         [] if unmatched else [name for name in best if 2 * hits[name] > most],
     ):
@@ -77,7 +79,7 @@ def in_these_folders(table: Table, key: str, names: Names, found: pd.Series, abo
     return found.mask(beaten.reindex(found.index, fill_value=False), pd.Series([[]] * len(found), found.index))
 
 
-def by_name(table: Table, key: str, names: Names, data: Dataset, sides: pd.Series) -> pd.Series:
+def by_name(table: Table, key: str, names: Names, data: Dataset, sides: pd.Series, wary: bool) -> pd.Series:
     """`sides` has each row's split, where the table says, which tells `train/1.png` from `test/1.png`."""
     cells = table.cells[key]
     if names.find(key)[0] and key not in cells.to_numpy():
@@ -96,6 +98,14 @@ def by_name(table: Table, key: str, names: Names, data: Dataset, sides: pd.Serie
         raise UserError(
             f"The rows of {table.path} name other files, such as {cells.iloc[0]}, and not the images in "
             f"'{data.name}', such as {names.ids[0]}. Give --data the folder that they describe."
+        )
+    above = located.str[1][images.index]
+    is_telling = not CONTAINERS.intersection(words_in(above.iloc[0].rpartition("/")[2]))
+    numbered = all(stem(each).isdecimal() for each in names.ids)
+    if wary and is_telling and numbered and not any(map(names.agreement, above.unique())):
+        raise UserError(
+            f"The rows of {table.path} name files in {above.iloc[0]}, and only their numbers fit those in "
+            f"'{data.name}'. If they are the same files, pass --opt data.key={key}."
         )
     require_no_slip(table, key, names, cells.drop(images.index), set(images))
     return images
@@ -125,9 +135,9 @@ def require_no_slip(table: Table, key: str, names: Names, spare: pd.Series, labe
 
 def by_position(table: Table, count: int, config: DataConfig) -> Join:
     """Arrays have no names. Rows go by a column that counts the examples, such as pandas' index, or else in order."""
-    named = [name for name in table.cells if name.casefold() in ("id", "index")]
+    named = [name for name in table.cells if name.casefold() in ("id", "index", "idx") and config.key is None]
     key = choose("column", config.key, table.cells) if config.key else next(iter(named), None)
-    if key is None and INDEX_NAME.fullmatch(first := table.cells.columns[0]):
+    if key is None and config.key is None and INDEX_NAME.fullmatch(first := table.cells.columns[0]):
         in_order = len(table.cells) == count and table.numbers(first).is_monotonic_increasing
         key = None if in_order or not table.numbers(first).count() else first
     if key is None:
@@ -136,6 +146,13 @@ def by_position(table: Table, count: int, config: DataConfig) -> Join:
                 f"{table.path} has {len(table.cells):,} rows for {count:,} examples. "
                 "Give a row to each, in order, or add a column 'id' that counts them from 0."
             )
+        in_order = list(map(str, range(count)))
+        for name, cells in table.cells.items() if config.key is None else ():
+            if cells.tolist() != in_order and set(cells) == set(in_order) and not MEASURES.intersection(words_in(name)):
+                raise UserError(
+                    f"In {table.path}, '{name}' could count the examples, in another order than the rows'. "
+                    f"""Join by it with --opt data.key={name}, or in order with --opt 'data.key=""'."""
+                )
         return Join(table, None, pd.Series(np.arange(count), table.cells.index))
     numbers = table.numbers(key)
     if len(bad := numbers[~numbers.between(0, count - 1) | (numbers % 1 != 0)]):
@@ -144,18 +161,28 @@ def by_position(table: Table, count: int, config: DataConfig) -> Join:
     return Join(table, key, numbers.astype(int))
 
 
-def join(table: Table, data: Dataset, config: DataConfig, sides: pd.Series) -> Join | None:
+def in_array(table: Table, data: Dataset, config: DataConfig, sides: pd.Series) -> Join:
+    """A table of one split counts within that split, where the data has splits of its own."""
+    rows = data.splits.get(sides.iloc[0]) if sides.nunique() == 1 else None
+    if rows is not None:
+        with suppress(UserError):  # It may still count within the whole.
+            found = by_position(table, len(rows), config)
+            return replace(found, images=pd.Series(rows[found.images], found.images.index))
+    return by_position(table, len(data.store), config)
+
+
+def join(table: Table, data: Dataset, config: DataConfig, sides: pd.Series, training: bool) -> Join | None:
     """None if the table names neither the images nor, as far as is known yet, their subjects."""
     group = next((name for name in table.cells if name.casefold() == (config.group or "").casefold()), None)
     names = None if data.ids is None else Names(data.ids, Path(config.source))
     if names and (key := key_column(table, names, config)):
-        return Join(table, key, by_name(table, key, names, data, sides))
+        return Join(table, key, by_name(table, key, names, data, sides, wary=training and not config.key))
     if group and data.groups is not None and (names or len(table.cells) != len(data.store)):
         members = pd.Series(data.groups.values).groupby(data.groups.values).indices
         known = {unpadded(data.groups.classes[int(code)].casefold()): rows.tolist() for code, rows in members.items()}
         return Join(table, group, by_subject(table.cells[group], [known]))
     if names is None:
-        return by_position(table, len(data.store), config)
+        return in_array(table, data, config, sides)
     if group and len(images := by_subject(table.cells[group], subjects_in(names))):
         return Join(table, group, images)
     return None

@@ -17,18 +17,27 @@ MEASURES = {"age", "year", "years", "month", "months", "week", "weeks", "day", "
 MEASURES |= {"weight", "height", "width", "length", "size", "area", "volume", "angle", "dose", "bmi", "temperature"}
 MEASURES |= {"count", "score", "percent", "kg", "cm", "mm", "mg"}
 SUBJECTS = {"patient", "subject", "person", "participant", "donor", "volunteer", "individual", "identity", "pid"}
-SUBJECTS |= {"patientid", "subjectid", "personid", "mrn", "case"}
+SUBJECTS |= {"patientid", "subjectid", "personid", "mrn", "case", "pt", "physician", "doctor", "accession"}
+UNITS_OF_STUDY = {"animal", "mouse", "rat", "slide", "sample", "specimen", "user", "well", "plate"}
 SERIALS = {"id", "uid", "uuid", "no", "nr", "num", "number", "code", "name"}
 OTHER_SIDES = {"dev": "validation", "holdout": "test", "held out": "test", "held-out": "test", "heldout": "test"}
 GAP, RARE, FEWEST = 2, 0.01, 20
 """An outlier lies this many of the others' ranges beyond them, in at most this share of at least this many rows."""
 
 
-def is_identifier(name: str) -> bool:
-    """As `Patient ID`, `subject` or `slide_id`, and not `ClassId`."""
+def is_identifier(name: str, values: Collection[str] = ()) -> bool:
+    """As `Patient ID`, `subject` or `slide_id`, and not `ClassId`. `animal` is one if its `values` are numbered."""
     words = words_in(name)
-    rest = set(words) - SERIALS
-    return bool(rest and rest <= SUBJECTS) or (words[-1:] in (["id"], ["uid"]) and not rest & {"label", *CLASSES})
+    rest, last = set(words) - SERIALS, (words or [""])[-1]
+    if rest and rest <= UNITS_OF_STUDY and len(values) and all(re.search(r"\d", each) or not each for each in values):
+        return True
+    is_serial = last in ("id", "uid") or (last in SERIALS and bool(rest & SUBJECTS))
+    return bool(rest and rest <= SUBJECTS) or (is_serial and not rest & {"label", *CLASSES})
+
+
+def is_date(name: str, values: Collection[str] = ()) -> bool:
+    dated = bool(len(values)) and all(re.match(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}", each) for each in values)
+    return dated or bool({"date", "dob", "birthday", "birthdate", "timestamp"} & set(words_in(name)))
 
 
 def kind_of(name: str, values: np.ndarray) -> Literal["classes", "continuous", "unsure"]:
@@ -78,8 +87,11 @@ def why_no_dial(name: str, column: Column) -> str | None:
     if len(distinct) < 2:
         blanks = " If a blank means no, write that." * (len(known) < len(column.values))
         return f"it has only one value.{blanks}" if len(distinct) else "it is empty."
-    if is_identifier(name) and len(distinct) > 2:
+    is_answer = column.classes == ("false", "true") or "control" in map(folded, column.classes)
+    if is_identifier(name, column.classes) and not is_answer:
         return "it names subjects or samples."
+    if is_date(name, column.classes):
+        return "it holds dates."
     if column.is_names:
         return "it holds names or notes rather than classes."
     if words_in(name) in (["fold"], ["kfold"]):

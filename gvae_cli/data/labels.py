@@ -14,12 +14,13 @@ from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.joins import INDEX_NAME, Join, join, no_key, without_spare_rows
-from gvae_cli.data.kinds import is_identifier, sides_in, why_no_dial
+from gvae_cli.data.kinds import is_date, is_identifier, sides_in, why_no_dial
 from gvae_cli.data.splits import with_sides
 from gvae_cli.data.tables import Table, fault, read_table
-from gvae_cli.data.words import folded, side_named
+from gvae_cli.data.words import folded, side_named, without_side
 
 MOST_FOLDER_CLASSES = 32
+TABLE_WORDS = {"labels", "label", "y", "meta", "metadata", "annotations", "list", "df", "truth", "split"}
 
 
 def spelled_as(table: Table, names: Iterable[str]) -> Table:
@@ -80,7 +81,7 @@ def per_image(joins: Sequence[Join], name: str, cells: pd.DataFrame, column: Col
         raise fault(clash.index[0], name, f"it disagrees with {earlier} about the same image. Keep one of them")
     values = np.full(count, np.nan)
     values[known["image"]] = known["label"]
-    return Column(values, column.classes)
+    return replace(column, values=values)
 
 
 def read_column(joins: Sequence[Join], name: str, count: int, kind: str | None, **how: bool) -> Column:
@@ -88,7 +89,16 @@ def read_column(joins: Sequence[Join], name: str, count: int, kind: str | None, 
     return per_image(joins, name, cells, interpret(cells, name, kind, **how), count)
 
 
-def joined(tables: list[Table], data: Dataset, config: DataConfig) -> tuple[Dataset, list[Join], set[str | None]]:
+def side_by_name(table: Table, tables: Sequence[Table]) -> str | None:
+    """As in `test.csv`, or in `cells_test.csv` beside `cells_train.csv`; but not `blood_test.csv`."""
+    rest = without_side(table.path.stem)
+    fellows = sum(without_side(each.path.stem) == rest for each in tables)
+    return side_named(table.path.stem) if fellows > 1 or rest <= TABLE_WORDS else None
+
+
+def joined(
+    tables: list[Table], data: Dataset, config: DataConfig, training: bool
+) -> tuple[Dataset, list[Join], set[str | None]]:
     """The data with its subjects and split, each table's join, and the columns that those used up.
 
     A table of subjects may need another to say whose each image is, and so is tried again.
@@ -99,8 +109,8 @@ def joined(tables: list[Table], data: Dataset, config: DataConfig) -> tuple[Data
             continue
         column, own = split_of(table, config)
         if column is None and config.split_column is None:
-            own = pd.Series(side_named(table.path.stem), table.cells.index, dtype=object)
-        if (found := join(table, data, config, own)) is None:
+            own = pd.Series(side_by_name(table, tables), table.cells.index, dtype=object)
+        if (found := join(table, data, config, own, training)) is None:
             if attempt:
                 raise no_key(table, data, config)
             continue
@@ -138,10 +148,8 @@ def join_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | 
         tables.append(
             spelled_as(read_table(Path(path).expanduser()), [*earlier, *kinds, *filter(None, [config.group])])
         )
-    if config.group in data.columns and not any(config.group in table.cells for table in tables[:1]):
-        data = replace(data, groups=data.columns[config.group].as_classes())
     third_answer = has_third_answer(tables)
-    data, joins, used = joined(tables, data, config)
+    data, joins, used = joined(tables, data, config, training=known is None)
     tables, tags = with_tags([each.table for each in joins], config, list(kinds))
     joins = [replace(each, table=table) for each, table in zip(joins, tables, strict=True)]
     listed = list(dict.fromkeys(name for table in tables for name in table.cells))
@@ -159,7 +167,7 @@ def join_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | 
     asked = [each for name in asked for each in tags.get(name, [name])]
     columns, how = dict(data.columns), {"third_answer": third_answer, "skip_outliers": config.outliers == "skip"}
     for name in (name for name in (asked if config.attrs else spare) if name in listed):
-        kind = kinds.get(name) or ("categorical" if is_identifier(name) else None)
+        kind = kinds.get(name) or ("categorical" if is_identifier(name) or is_date(name) else None)
         try:
             column = read_column(joins, name, len(data.store), kind, **how)
         except UserError as error:
@@ -167,6 +175,11 @@ def join_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | 
                 raise
             aloud(f"Leaving out a column that the model has no dial for. {error}")
             continue
+        for each in (each for each in known or () if each.name == name and each.unit and column.unit):
+            if each.unit.casefold() != column.unit.casefold():
+                raise UserError(
+                    f"The labels give '{name}' in {column.unit}, but the model has it in {each.unit}. Convert them."
+                )
         if not (asked or name in kinds) and (reason := why_no_dial(name, column)):
             aloud(f"Leaving out the column '{name}': {reason}")
         else:
@@ -183,7 +196,7 @@ def say_unused(joins: Sequence[Join], spare: list[str], asked: list[str], config
         aloud(f"Leaving out {counted(len(unused), 'column')} that --attrs does not name: {some(unused, 6)}.")
     for name in spare if config.group is None else ():
         cells = pd.concat([each.table.cells[name] for each in joins if name in each.table.cells])
-        if is_identifier(name) and 2 < cells.nunique() < len(cells):
+        if is_identifier(name, cells.unique()) and 2 < cells.nunique() < len(cells):
             hint_at_group(name)
 
 

@@ -5,13 +5,17 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from gvae_cli.core import Attribute, DataSpec
-from gvae_cli.core.errors import UserError, aloud, choose, did_you_mean
+from gvae_cli.core.errors import UserError, aloud, choose, counted, did_you_mean
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.labels import join_labels
 from gvae_cli.data.readers import archive, folder, numpy_files
 from gvae_cli.data.splits import with_splits
+from gvae_cli.data.stores import first_twins
 
 NAMED = {
     "shapes": "737,280 squares, ovals and hearts with known factors; generated",
@@ -30,7 +34,22 @@ def load_data(config: DataConfig, like: Preprocess | None = None, known: Sequenc
     return with_splits(with_labels(read_examples(config, like, known), config, known), config)
 
 
+def of_one_class(data: Dataset, attribute: Attribute) -> Dataset:
+    """A lone folder that has the name of one of a model's classes."""
+    if not (data.from_folders and data.ids):
+        return data
+    folder = Column.of_names([data.name, *data.ids[0].split("/")[:-1]]).respelled(attribute.classes)
+    if not (names := [name for name in folder.classes if name in attribute.classes]):
+        return data
+    column = Column(np.zeros(len(data.store)), (names[0],))
+    return replace(data, columns=data.columns | {"class": column}, default_attrs=("class",))
+
+
 def with_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | None) -> Dataset:
+    if group := next((name for name in data.columns if name.casefold() == (config.group or "").casefold()), None):
+        data = replace(data, groups=data.columns[group].as_classes())
+    for attribute in (each for each in known or () if each.name == "class" and "class" not in data.columns):
+        data = of_one_class(data, attribute)
     data = join_labels(data, config, known) if config.labels else data
     respelled = {
         each.name: data.columns[each.name].respelled(each.classes) for each in known or () if each.name in data.columns
@@ -80,6 +99,11 @@ def describe(data: Dataset, config: DataConfig) -> DataSpec:
             raise UserError(
                 f"'{name}' is {found} in '{data.name}'. --type applies to the labels of a table or an .npz."
             )
+    for name in () if data.factors else names:
+        values, twins = data.columns[name].values, first_twins(data.hashes)
+        if len(clashes := np.flatnonzero(np.abs(values - values[twins]) > 0)):
+            pair = " and ".join(data.ids_of(np.array([twins[clashes[0]], clashes[0]])))
+            aloud(f"Identical examples disagree on '{name}' in {counted(len(clashes), 'case')}, such as {pair}.")
     return DataSpec(
         shape=data.preprocess.shape,
         size=len(rows),

@@ -9,7 +9,11 @@ from gvae_cli.core.errors import UserError, aloud, counted
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.names import stem
 from gvae_cli.data.splits import with_splits
+
+SAME_DATA = 0.25
+"""Data elsewhere is a copy if it has all the same names, and this share of the same contents under them."""
 
 
 def every_id(data: Dataset) -> list[str]:
@@ -36,13 +40,18 @@ def is_renamed(data: Dataset, record: Dataset) -> bool:
 
 def require_unaltered(data: Dataset, record: Dataset, same_place: bool) -> None:
     """A changed training image is neither that image nor a new one. Names show it where this is the same data."""
-    names, old, new = every_id(data), set(every_id(record)), ~np.isin(data.hashes, record.hashes)
-    if (same_place or (set(names) == old and not new.all())) and (
-        altered := [name for name, is_new in zip(names, new, strict=True) if is_new and name in old]
-    ):
+    names, old = (
+        list(map(stem, every_id(data))),
+        dict(zip(map(stem, every_id(record)), record.hashes.tolist(), strict=True)),
+    )
+    kept = np.mean([old.get(name) == key for name, key in zip(names, data.hashes.tolist(), strict=True)])
+    new = np.flatnonzero(~np.isin(data.hashes, record.hashes))
+    altered = [row for row in new if names[row] in old]
+    if altered and (same_place or (set(names) == old.keys() and kept > SAME_DATA)):
         raise UserError(
             f"'{data.name}' has changed since the model was trained: {counted(len(altered), 'example')}, such as "
-            f"{altered[0]}, kept a name but not the contents. Restore them, or give --data new images under new names."
+            f"{data.ids_of(np.array(altered[:1]))[0]}, kept a name but not the contents. Restore them, or give --data "
+            "a file or folder of new examples alone."
         )
 
 
@@ -70,10 +79,20 @@ def with_recorded_labels(data: Dataset, record: Dataset) -> Dataset:
 
 
 def of_trained_subjects(data: Dataset, record: Dataset, splits: tuple[str, ...]) -> np.ndarray:
+    """A subject is known by its name, or by any of its images."""
     if data.groups is None or record.groups is None:
         return np.zeros(len(data.store), bool)
     trained = pd.Series(record.groups.names()).iloc[np.concatenate([record.splits[split] for split in splits])]
-    return pd.Series(data.groups.respelled(record.groups.classes).names()).isin(set(trained.dropna())).to_numpy()
+    named = pd.Series(data.groups.respelled(record.groups.classes).names()).isin(set(trained.dropna())).to_numpy()
+    shown = among(data, record, *splits) & ~np.isin(data.hashes, shared_by_subjects(record))
+    return named | np.isin(data.groups.values, data.groups.values[shown])
+
+
+def shared_by_subjects(record: Dataset) -> np.ndarray:
+    """The hashes of twins, such as blank frames, that say nothing of whose an image is."""
+    assert record.groups is not None
+    subjects = pd.Series(record.groups.values).groupby(record.hashes).nunique()
+    return subjects.index[subjects > 1].to_numpy()
 
 
 def halved(data: Dataset, config: DataConfig, met: np.ndarray) -> Dataset:
@@ -92,10 +111,8 @@ def split_by_record(data: Dataset, record: Dataset, halving: DataConfig, scored:
     related = of_trained_subjects(data, record, used) & ~trained
     met = trained | related
     if met.any():
-        subjects = f", and {related.sum():,} more of subjects that it met, by their names" * bool(related.any())
-        aloud(
-            f"Leaving out of every score {counted(trained.sum(), 'example')} that the model met in training{subjects}."
-        )
+        subjects = f", and the subjects of {related.sum():,} others" * bool(related.any())
+        aloud(f"In training, the model met {trained.sum():,} of these examples{subjects}. They are in no score.")
     if (train := among(data, record, "train")).sum() < max(1, min((~met).sum(), len(record.splits["train"]) / 2)):
         return replace(halved(data, halving, met), trained_on=np.flatnonzero(met))
     sides = {split: among(data, record, split) for split in ("validation", "test", "all")}

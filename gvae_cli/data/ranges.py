@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvae_cli.core import UserError
+from gvae_cli.core.errors import UserError, counted
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.rasters import Range
 
@@ -19,6 +19,7 @@ FAR, ODD, DARKEST = 1.0, 6.0, 1 / 16
 """In multiples of a range: how far outside it a stray pixel lies, how much wider an odd image's is, and how little
 of it an image in other units fills."""
 USUAL = ((0, 1), (0, 255), (0, 65535))
+WHITES = (1, 255, 1023, 4095)
 BYTES = "uint8"
 CHOOSE = "Or say which values are black and white, with --opt data.values=[LOW,HIGH]."
 
@@ -48,7 +49,7 @@ def tones_of(values: np.ndarray, name: str, declared: Range | None = None) -> To
     kind, whole = values.dtype.name, values.dtype.kind != "f"
     if kind in (BYTES, "bool"):
         low, high = float(values.min()), float(values.max())
-        return Tones(name, BYTES, low, high, low, high, whole)
+        return Tones(name, kind, low, high, low, high, whole)
     values = values[~no_data(values)]
     if kind == "uint16" and (rest := values[values < 65535]).size and rest.min() < rest.max() < 2**14:
         values = rest  # A saturated or blanked patch, far above all else.
@@ -97,6 +98,19 @@ def by_type(tones: Sequence[Tones]) -> dict[str, list[Tones]]:
     return {kind: [each for each in known if each.type == kind] for kind, _ in kinds}
 
 
+def require_one_depth(tones: Sequence[Tones]) -> None:
+    """Some images fill a lesser range, such as 0–1 or 12 bits, and all the others are far brighter."""
+    tops = np.array([each.bulk_high for each in tones])
+    for white in WHITES:
+        dim = [each for each in tones if each.bulk_high <= white and (white > 1 or not each.whole)]
+        fullest = max(dim, key=lambda each: each.bulk_high, default=None)
+        brighter = tops[tops > white]
+        if fullest and fullest.bulk_high > 0.8 * white and len(brighter) and brighter.min() > ODD * white:
+            other = tones[int(tops.argmax())]
+            rare = f"{other.name} reaches {other.high:g}, but {counted(len(dim), 'image')}, such as {fullest.name}, "
+            raise UserError(f"{rare}reach only {white:,}, and would be nearly black. Save them all alike. {CHOOSE}")
+
+
 def require_alike(kind: str, tones: Sequence[Tones]) -> None:
     """A few images in larger units would darken all the others, and masks of 0 and 1 would vanish among the rest."""
     spans = np.array([each.bulk_high - each.bulk_low for each in tones])
@@ -129,6 +143,7 @@ def measured(tones: Sequence[Tones], given: Range | None = None, check: bool = T
     low, high = natural_range([each for kind in deep for each in groups[kind]]) if deep else ranges[BYTES]
     for kind in groups if check else ():
         require_alike(kind, groups[kind])
+        require_one_depth(groups[kind])
         narrow = ODD * (ranges[kind][1] - ranges[kind][0]) < high - low
         if len(groups) > 1 and ((low, high) not in USUAL if kind == BYTES else narrow):
             usual, *_, rare = groups
@@ -147,21 +162,32 @@ def range_for(tones: Sequence[Tones], preprocess: Preprocess, check: bool = True
     if preprocess.fixed or not (tones := [each for each in tones if not math.isnan(each.low)]):
         return own
     (least, most), span = limits(tones), high - low
-    if tones[0].type == BYTES:
-        return own if low == 0 and most <= high <= 15 and not high % 1 else (0.0, 1.0 if most == 1 else 255.0)
     outside = [each for each in tones if each.bulk_low < low - span / 2 or each.bulk_high > high + span / 2]
-    dark = most > least and (most - low < preprocess.darkest * span or (own in USUAL[1:] and most <= 1))
-    if not (outside or dark):
-        return own
-    if own in USUAL and (natural := natural_range(tones)) in USUAL:
-        return natural
-    if not check or not (outside or preprocess.darkest):
-        return own
+    strict = check and preprocess.darkest > 0
+    if tones[0].type == BYTES:
+        is_mask = low == 0 and high <= 15 and not high % 1 and most <= 15
+        if is_mask and not outside:
+            return own
+        if not strict or not ((is_mask and high > 1) or most == 1):
+            return 0.0, 255.0
+    else:
+        if strict:
+            require_one_depth(tones)
+        dark = most > least and (most - low < preprocess.darkest * span or (own in USUAL[1:] and most <= 1))
+        if (outside or dark) and (own in USUAL or not preprocess.arrays):
+            if least >= 0 and DARKEST < most <= 1:
+                return 0.0, 1.0
+            if (natural := natural_range(tones)) in USUAL and (
+                own in USUAL or (natural[1] == 255 and tones[0].type != "uint16")
+            ):
+                return natural
+        if not (check and (outside or (dark and strict))):
+            return own
     odd = (outside or tones)[0]
     found = f"run from {odd.low:g} to {odd.high:g}" if outside else f"reach only {odd.high:g}"
     raise UserError(
         f"The values of {odd.name} {found}, but this model takes {low:g} to {high:g} as black to white. "
-        "Rescale it to those units, or save it in 8 bits."
+        "Rescale it to those units, or to the whole of 8 bits."
     )
 
 

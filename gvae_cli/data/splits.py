@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -9,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from gvae_cli.core.errors import UserError, aloud, choose, counted
+from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset, rows_by_side
 from gvae_cli.data.stores import first_twins
+from gvae_cli.data.words import folded
 
 FEWEST_TO_VALIDATE = 5
 """With fewer training images, subjects or classes than this, none can be spared for validation."""
@@ -52,14 +55,24 @@ def hold_out(
 
 def keep_classes(data: Dataset, wanted: tuple[str, ...]) -> Dataset:
     """Only the images of the wanted classes, which are numbered in the order given."""
-    folded, usual = {each.strip().casefold() for each in wanted}, dict.fromkeys([*data.default_attrs, *data.columns])
-    holding = (name for name in usual if folded <= {each.casefold() for each in data.columns[name].classes})
+    names, usual = {each.strip().casefold() for each in wanted}, dict.fromkeys([*data.default_attrs, *data.columns])
+    holding = (name for name in usual if names <= {each.casefold() for each in data.columns[name].classes})
     if (name := next(holding, data.class_name)) is None:
         raise UserError(f"'{data.name}' has no classes to choose from. Leave out --classes.")
     column = data.columns[name]
     column = column.numbered(dict.fromkeys(choose("class", each, column.classes) for each in wanted))
     splits = {split: rows[~np.isnan(column.values[rows])] for split, rows in data.splits.items()}
     return replace(data, columns=data.columns | {name: column}, splits=splits)
+
+
+def one_name_each(subjects: Column) -> Column:
+    """`P002` and `p2` are taken for one subject, which can do a split no harm."""
+    first: dict[str, str] = {}
+    usual = {name: first.setdefault(re.sub(r"(?<!\d)0+(?=\d)", "", folded(name)), name) for name in subjects.classes}
+    if not (others := [name for name in usual if usual[name] != name]):
+        return subjects
+    aloud(f"Some subjects are spelled in two ways, such as {others[0]} and {usual[others[0]]}, and count as one.")
+    return Column.of_names([name and usual[name] for name in subjects.names()])
 
 
 def grouped(data: Dataset, name: str, asked: Collection[str]) -> Dataset:
@@ -140,6 +153,8 @@ def with_splits(data: Dataset, config: DataConfig) -> Dataset:
     """Fill in the splits that the data does not bring."""
     data = replace(data, splits=brought(data, config))
     if config.group:
+        if data.groups and config.split_version > 1:
+            data = replace(data, groups=one_name_each(data.groups))
         data = grouped(data, config.group, config.attrs)
     splits = {"all": np.arange(len(data.store))} | data.splits
     if "test" not in splits:

@@ -19,7 +19,7 @@ from gvae_cli.data.words import NUMBER, PLAIN
 
 MAX_BYTES = 2**29
 DELIMITERS = ",;\t|"
-MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "?"}
+MISSING = {"", "na", "n/a", "nan", "null", "<na>", "?", ".", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?"
 
 

@@ -11,6 +11,8 @@ PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): o
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 SIDES = dict.fromkeys(("train", "training"), "train") | dict.fromkeys(("test", "testing"), "test")
 SIDES |= dict.fromkeys(("val", "valid", "validation"), "validation")
+CONTAINERS = {"images", "imgs", "img", "jpegimages"}
+"""Folders that say nothing of their images."""
 
 
 def natural(name: str) -> list[str | int]:
@@ -23,10 +25,19 @@ def words_in(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
+def side_of(word: str) -> str | None:
+    return SIDES.get(re.sub("(set|data|images)$", "", word))
+
+
+def without_side(name: str) -> frozenset[str]:
+    """The other words of a name: the same for `seg_train` and `seg_test`, and none for `Test Set`."""
+    return frozenset(word for word in words_in(name) if not side_of(word) and word not in ("set", "data"))
+
+
 @lru_cache(4096)
 def side_named(name: str) -> str | None:
     """The split that a name such as `seg_train`, `Test Set` or `val2017` stands for."""
-    sides = {SIDES.get(re.sub("(set|data|images)$", "", word)) for word in words_in(name)} - {None}
+    sides = set(map(side_of, words_in(name))) - {None}
     return sides.pop() if len(sides) == 1 else None
 
 

@@ -93,6 +93,6 @@ def has_own_labels(header: Header, data: Dataset) -> bool:
         if (labels := data.labels(attribute)) is None:
             return False
         found = Column(labels, attribute.classes).describe(attribute.name, data.splits["train"])
-        return found.model_copy(update={"span": None}) == attribute
+        return found.model_copy(update={"span": None, "unit": ""}) == attribute
 
     return all(map(agrees, header.data.attributes))

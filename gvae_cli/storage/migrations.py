@@ -50,6 +50,8 @@ def from_format_1(header: Stored) -> None:
     untaught(config)
     for each in (*header["dials"], *header["data"]["attributes"]):
         each["span"] = None
+    for each in header["data"]["attributes"]:
+        each["unit"] = ""
     if "unsupervised" in config["guide"]:
         config["guide"]["unsupervised"]["start"] = "blob" if sprites else "flat"
 

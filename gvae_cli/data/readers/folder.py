@@ -7,10 +7,11 @@ from pathlib import Path, PurePosixPath
 
 from gvae_cli.core.errors import UserError, aloud, counted, some
 from gvae_cli.data.cache import ImageFiles, decode_all
+from gvae_cli.data.companions import without_companions
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset, rows_by_side
 from gvae_cli.data.files import LEDGER, walk
-from gvae_cli.data.layout import read_layout, without_companions
+from gvae_cli.data.layout import read_layout
 from gvae_cli.data.ledger import is_listed, ledger_in
 from gvae_cli.data.rasters import SUFFIXES, read_image
 from gvae_cli.data.stores import ArrayStore
@@ -24,6 +25,7 @@ RUN_FILES = (
     "heldout.json",
     *(f"{name}.safetensors" for name in ("ckpt", "resume", "examples")),
 )
+UNREAD_IN_VERSION_1 = (".jfif", ".jpe", ".pnm")
 
 
 def suffix_of(name: str) -> str:
@@ -45,7 +47,10 @@ def examples_among(names: Collection[str], source: Path, quiet: bool, own: Colle
         raise UserError(f"{source} holds no images. These kinds are read: {', '.join(sorted(SUFFIXES))}.")
     kept = images.difference(own) or images
     if len(kept) < len(images) and not quiet:
-        aloud(f"Passing over {counted(len(images - kept), 'picture')} that gvae wrote, such as {min(images - kept)}.")
+        aloud(
+            f"Passing over {counted(len(images - kept), 'picture')} that gvae wrote, such as {min(images - kept)}. "
+            f"To use them, delete the {LEDGER} that lists them."
+        )
     if (others := Counter(suffix_of(name) or "with no extension" for name in sorted(files - images))) and not quiet:
         kinds = some(f"{count:,} {kind}" for kind, count in others.most_common())
         aloud(f"Passing over files in {source.resolve().name} that gvae does not read as images: {kinds}.")
@@ -70,7 +75,11 @@ def folder_images(root: Path, quiet: bool = False) -> ImageFiles:
 
 
 def from_images(name: str, images: ImageFiles, config: DataConfig, like: Preprocess | None) -> Dataset:
-    images = replace(images, names=without_companions(name, images.names, config, training=like is None))
+    names = images.names
+    if config.split_version == 1 and (unread := [each for each in names if suffix_of(each) in UNREAD_IN_VERSION_1]):
+        aloud(f"Passing over {counted(len(unread), 'image')}, such as {unread[0]}, as data.split_version=1 did.")
+        names = [each for each in names if suffix_of(each) not in UNREAD_IN_VERSION_1] or names
+    images = replace(images, names=without_companions(name, names, config, training=like is None))
     column, sides = read_layout(name, images.names, config)
     columns = {"class": column} if column.classes else {}
     pixels, preprocess = decode_all(images, like or config)

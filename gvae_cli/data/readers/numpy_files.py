@@ -14,13 +14,15 @@ from gvae_cli.data.array_labels import LABEL_NAME, label_arrays, with_arrays
 from gvae_cli.data.cache import default_size
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset, rows_by_side
+from gvae_cli.data.layout import UNUSED
 from gvae_cli.data.readers import dsprites
 from gvae_cli.data.readers.archive import open_archive
 from gvae_cli.data.readers.builtin import reading
-from gvae_cli.data.stores import ArrayStore
-from gvae_cli.data.words import SIDES, side_named
+from gvae_cli.data.stores import ArrayStore, hashes_of
+from gvae_cli.data.words import SIDES, side_named, without_side
 
 SIDE_WORD = re.compile(rf"[-_ ]?({'|'.join(sorted(SIDES, key=len, reverse=True))})[-_ ]?", re.IGNORECASE)
+LISTS = {"idx", "index", "indices", "inds", "rows", "mask"}
 MOST_OBLONG = 8
 
 
@@ -44,20 +46,36 @@ def pooled(found: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[st
     parts: dict[str, dict[str, np.ndarray]] = {}
     for name, array in found.items():
         if (side := side_named(name)) and array.ndim:
-            parts.setdefault(SIDE_WORD.sub("", name) or "x", {})[side] = array
+            parts.setdefault(SIDE_WORD.sub("", name) or "x", {})[side] = (
+                array.ravel() if array.size == len(array) else array
+            )
     widest = max(parts.values(), key=lambda own: (len(own), *(each.ndim for each in own.values())), default={})
-    if "train" not in widest or len(widest) < 2:
+    if "train" not in widest or len(widest) < 2 or widest["train"].ndim < 2:
         return found, []
     sizes, joined = {side: len(each) for side, each in widest.items()}, {}
     for name, own in parts.items():
         first = next(iter(own.values()))
         if any(each.shape != (sizes.get(side), *first.shape[1:]) for side, each in own.items()):
-            raise ValueError(f"the shapes of its arrays of {name} do not agree")
+            shapes = some(f"{side} {each.shape}" for side, each in own.items())
+            raise UserError(f"The archive's arrays of {name} ({shapes}) do not fit each other, or its examples.")
         blank = "" if first.dtype.kind in "US" else np.nan
         joined[name] = np.concatenate(
             [own[side] if side in own else np.full((size, *first.shape[1:]), blank) for side, size in sizes.items()]
         )
     return joined, [side for side, size in sizes.items() for _ in range(size)]
+
+
+def listed_sides(found: dict[str, np.ndarray], count: int) -> list[str | None]:
+    """Takes out arrays such as `test_idx` and `test_mask`, and gives each row's split by them."""
+    sides = np.full(count, None, object)
+    for name in [name for name in found if without_side(name) & LISTS and side_named(name)]:
+        rows = found.pop(name)
+        rows = np.flatnonzero(rows) if rows.shape == (count,) and np.isin(rows, (0, 1)).all() else rows
+        if not np.isin(rows, np.arange(count)).all() or sides[rows.astype(int)].any():
+            raise UserError(f"The archive's {name} must count its examples from 0, and share none with another split.")
+        sides[rows.astype(int)] = side_named(name)
+    rest = "test" if set(sides) <= {"train", None} else UNUSED if "train" in sides else "train"
+    return [side or rest for side in sides] if sides.any() else []
 
 
 def examples_in(found: dict[str, np.ndarray], config: DataConfig, training: bool) -> str:
@@ -86,9 +104,10 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
         return dsprites.read_file(path, path.name, config, like)
     found, sides = load_arrays(path), list[str | None]()
     if config.array not in found:
-        with reading(path, "an archive of splits"):
-            found, sides = pooled(found)
+        found, sides = pooled(found)
     array = found.pop(examples_in(found, config, training=like is None))
+    if not sides and config.split_version > 1:
+        sides = listed_sides(found, len(array))
     preprocess = like or measured(array, config, path)
     between = arrays.value_range(array, preprocess, path.name)
     examples, blanks = np.empty((len(array), *preprocess.shape), np.float32), 0
@@ -102,7 +121,9 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
     if unused := [name for name, each in found.items() if name not in labels and not LABEL_NAME.fullmatch(name)]:
         aloud(f"Passing over the arrays of {path.name} that are not a label for each example: {some(unused)}.")
     ids = labels.pop("id").astype(str).tolist() if "id" in labels and len(set(labels["id"])) == len(array) else None
-    data = Dataset(path.name, ArrayStore(examples), preprocess, ids=ids, splits=rows_by_side(sides))
+    # Features are known in single precision, so that a copy in that is the same data.
+    hashes = hashes_of(ArrayStore(examples if array.ndim > 2 else np.array(array, np.float32)), array.ndim > 2)
+    data = Dataset(path.name, ArrayStore(examples), preprocess, ids=ids, splits=rows_by_side(sides), hashes=hashes)
     return with_arrays(data, labels, config, known)
 
 

@@ -69,7 +69,14 @@ class Slots(nn.Module, ABC):
         name, span = self.target.attribute.name, self.target.attribute.span
         span = span and ((span[0] - offset) / unit, (span[1] - offset) / unit)
         return Dial(
-            name=name, kind="linear", slots=tuple(self.slots), attribute=True, unit=unit, offset=offset, span=span
+            name=name,
+            kind="linear",
+            slots=tuple(self.slots),
+            attribute=True,
+            suffix=self.target.attribute.unit,
+            unit=unit,
+            offset=offset,
+            span=span,
         )
 
     def choice_dial(self, off: float, on: float) -> Dial:
