@@ -318,3 +318,8 @@ def test_a_dial_keeps_its_unit():
     table("later.csv", file=names, size=[f"0.00{i} mm" for i in range(N)])
     with pytest.raises(UserError, match="in mm, but the model has it in µm"):
         data_for(model.trained, labels="later.csv")
+
+
+def test_folders_that_are_a_tables_subjects_get_no_dial():
+    table(file=files("ann{1}/{0}.png"), hat=HAT, patient=[f"p{i // 2}" for i in range(N)])
+    assert load().default_attrs == ("hat",)

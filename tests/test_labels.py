@@ -77,6 +77,7 @@ VARIANTS = {
     "agreeing duplicate": CLEAN + "sub/a1.png,yes,31.50,north\n",
     "spaces between": CLEAN.replace(",,", ",NA,").replace(",", "  "),
     "CelebA's": "4\n" + CLEAN.replace("file,", "").replace(",,", ",NA,").replace(",", " "),
+    "no-break spaces": CLEAN.replace(",,", ",NA,").replace(",", "\xa0", 3).replace(",", " "),
     "units": CLEAN.replace("31.5", "31.5 kg").replace("40.25", "40.25kg").replace(",8,", ",8 KG,"),
     "percentages": CLEAN.replace("31.5", "31.5%").replace("40.25", "40.25 %").replace(",8,", ",8%,"),
     "spare row": CLEAN + "sub/zz.png,maybe,old,west\n",

@@ -86,7 +86,8 @@ def read_settings(path: Path) -> Settings:
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
-        raise UserError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+        hint = " Put a Windows path in single quotes." * ("\\" in str(error) or "hex value" in str(error))
+        raise UserError(f"{path} is not valid TOML in UTF-8: {error}.{hint}") from error
 
 
 def validated(schema: type[ConfigT], settings: Any, section: str = "") -> ConfigT:

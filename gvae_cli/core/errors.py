@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from gvae_cli.text import inert
 
@@ -42,7 +43,8 @@ def choose(what: str, name: str, known: Iterable[str]) -> str:
     options = list(known)
     if name in options:
         return name
-    same = [option for option in options if option.casefold() == name.strip().casefold()]
+    typed = normalize("NFC", name.strip()).casefold()  # macOS spells an accent in a folder's name as two characters.
+    same = [option for option in options if normalize("NFC", option).casefold() == typed]
     if len(same) != 1:
         raise did_you_mean(what, name, options)
     return same[0]

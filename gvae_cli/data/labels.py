@@ -1,6 +1,6 @@
 """Adds the labels of tables to a data set, and settles which columns are its attributes, subjects and split."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -139,54 +139,72 @@ def combined(name: str, own: Column | None, table: Column) -> Column:
     return Column.of_names([first or second for first, second in pairs])
 
 
-def join_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | None) -> Dataset:
-    """Add the columns that `attrs` picks, or all that could be attributes. A model's `known` ones keep their kinds."""
-    kinds: dict[str, str] = {each.name: "names" if each.classes else "continuous" for each in known or ()}
-    tables = list[Table]()
+def read_tables(config: DataConfig, known: Sequence[Attribute]) -> list[Table]:
+    tables, names = list[Table](), [*(each.name for each in known), *filter(None, [config.group])]
     for path in dict.fromkeys(config.labels):
-        earlier = (name for table in tables for name in table.cells)
-        tables.append(
-            spelled_as(read_table(Path(path).expanduser()), [*earlier, *kinds, *filter(None, [config.group])])
-        )
-    third_answer = has_third_answer(tables)
-    data, joins, used = joined(tables, data, config, training=known is None)
-    tables, tags = with_tags([each.table for each in joins], config, list(kinds))
-    joins = [replace(each, table=table) for each, table in zip(joins, tables, strict=True)]
-    listed = list(dict.fromkeys(name for table in tables for name in table.cells))
-    every = dict.fromkeys([*listed, *data.columns])
-    spare = [name for name in listed if name not in {*used, config.group, *tags} and not INDEX_NAME.fullmatch(name)]
+        tables.append(spelled_as(read_table(Path(path).expanduser()), names))
+        names += list(tables[-1].cells)
+    return tables
 
+
+def wanted(
+    config: DataConfig, every: Collection[str], known: Sequence[Attribute] | None
+) -> tuple[list[str], dict[str, str]]:
+    """The columns that were asked for, and the kinds that are settled. A later table need not have them all."""
     if known is None:
         for name in filter(None, [config.key, config.split_column]):
-            choose("column", name, listed)
-    # A table for a model that exists need not have all of its columns.
+            choose("column", name, every)
     present = {name.casefold() for name in every}
     given = [name for name in (*config.attrs, *config.types) if known is None or name.casefold() in present]
-    kinds = {choose("column", name, every): kind for name, kind in config.types.items() if name in given} | kinds
-    asked = [choose("attribute", name, every) for name in config.attrs if name in given]
+    kinds: dict[str, str] = {
+        choose("column", name, every): kind for name, kind in config.types.items() if name in given
+    }
+    kinds |= {each.name: "names" if each.classes else "continuous" for each in known or ()}
+    return [choose("attribute", name, every) for name in config.attrs if name in given], kinds
+
+
+def require_same_units(columns: dict[str, Column], known: Sequence[Attribute]) -> None:
+    for each in known:
+        if (
+            each.name in columns
+            and each.unit
+            and (unit := columns[each.name].unit or each.unit).casefold() != each.unit.casefold()
+        ):
+            raise UserError(
+                f"The labels give '{each.name}' in {unit}, but the model has it in {each.unit}. Convert them."
+            )
+
+
+def join_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | None) -> Dataset:
+    """Add the columns that `attrs` picks, or all that could be attributes. A model's `known` ones keep their kinds."""
+    tables = read_tables(config, known or ())
+    how = {"third_answer": has_third_answer(tables), "skip_outliers": config.outliers == "skip"}
+    data, joins, used = joined(tables, data, config, training=known is None)
+    tables, tags = with_tags([each.table for each in joins], config, [each.name for each in known or ()])
+    joins = [replace(each, table=table) for each, table in zip(joins, tables, strict=True)]
+    listed = list(dict.fromkeys(name for table in tables for name in table.cells))
+    spare = [name for name in listed if name not in {*used, config.group, *tags} and not INDEX_NAME.fullmatch(name)]
+    asked, kinds = wanted(config, dict.fromkeys([*listed, *data.columns]), known)
     asked = [each for name in asked for each in tags.get(name, [name])]
-    columns, how = dict(data.columns), {"third_answer": third_answer, "skip_outliers": config.outliers == "skip"}
+
+    columns, read = dict(data.columns), dict[str, Column]()
     for name in (name for name in (asked if config.attrs else spare) if name in listed):
         kind = kinds.get(name) or ("categorical" if is_identifier(name) or is_date(name) else None)
         try:
-            column = read_column(joins, name, len(data.store), kind, **how)
+            read[name] = read_column(joins, name, len(data.store), kind, **how)
         except UserError as error:
             if known is None or name in kinds:
                 raise
             aloud(f"Leaving out a column that the model has no dial for. {error}")
             continue
-        for each in (each for each in known or () if each.name == name and each.unit and column.unit):
-            if each.unit.casefold() != column.unit.casefold():
-                raise UserError(
-                    f"The labels give '{name}' in {column.unit}, but the model has it in {each.unit}. Convert them."
-                )
-        if not (asked or name in kinds) and (reason := why_no_dial(name, column)):
+        if not (asked or name in kinds) and (reason := why_no_dial(name, read[name])):
             aloud(f"Leaving out the column '{name}': {reason}")
         else:
-            columns[name] = combined(name, data.columns.get(name), column)
+            columns[name] = combined(name, data.columns.get(name), read[name])
+    require_same_units(columns, known or ())
     if known is None:
         say_unused(joins, spare, asked, config)
-    attrs = asked or [*folder_class(data, columns), *(name for name in spare if name in columns)]
+    attrs = asked or [*folder_class(data, read | columns), *(name for name in spare if name in columns)]
     measures = {name: measure for name, measure in data.measures.items() if columns[name] is data.columns[name]}
     return replace(data, columns=columns, default_attrs=tuple(dict.fromkeys(attrs)), measures=measures)
 

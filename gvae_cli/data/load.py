@@ -85,12 +85,13 @@ def describe(data: Dataset, config: DataConfig) -> DataSpec:
     rows = data.splits["train"]
     if len(rows) < 2:
         raise UserError(f"'{data.name}' has too few images to train on and hold some out. Add more.")
-    asked = data.default_attrs if config.labels and config.attrs else config.attrs  # A column of tags is several.
+    named = {name.casefold() for name in config.attrs}
+    asked = config.attrs if config.attrs and not config.labels else data.default_attrs  # A column of tags is several.
     names = dict.fromkeys(choose("attribute", name, data.columns) for name in asked)
-    if not names:  # Labels that were not asked for must not stop a run that has no use for them.
-        names = dict.fromkeys(name for name in data.default_attrs if data.columns[name].varies(rows))
-        for name in (name for name in data.default_attrs if name not in names):
-            aloud(f"Leaving out '{name}': it has fewer than two values among the training images.")
+    # Labels that were not asked for by name must not stop a run that has no use for them.
+    for name in [name for name in names if name.casefold() not in named and not data.columns[name].varies(rows)]:
+        aloud(f"Leaving out '{name}': it has fewer than two values among the training images.")
+        del names[name]
     for name, kind in config.types.items():
         if config.labels and name.casefold() not in map(str.casefold, data.columns):
             continue

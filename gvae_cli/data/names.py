@@ -16,7 +16,7 @@ from gvae_cli.data.words import side_named
 
 
 def normal(name: str) -> str:
-    return unicodedata.normalize("NFC", name.replace("\\", "/")).removeprefix("./")
+    return unicodedata.normalize("NFC", name.replace("\\", "/")).replace("\xa0", " ").removeprefix("./")
 
 
 def stem(name: str) -> str:

@@ -22,7 +22,7 @@ def natural(name: str) -> list[str | int]:
 
 def words_in(name: str) -> list[str]:
     """`PatientID` and `patient_id2` → patient, id."""
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.translate(PLAIN)).casefold())
 
 
 def side_of(word: str) -> str | None:
