@@ -10,7 +10,7 @@ from torch import Tensor
 from gvae_cli.core import UserError
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.pixels import Whole, window
-from gvae_cli.data.ranges import Tones, in_range, no_data, range_for, tones_of
+from gvae_cli.data.ranges import in_range, no_data, range_for, tones_of_each
 
 SLACK = 1.0
 """Features are in other units if most lie this many training ranges outside their own."""
@@ -40,12 +40,6 @@ def feature_ranges(array: np.ndarray, name: str) -> dict[str, object]:
     require_finite(array, name)
     low, high = array.min(0).astype(float), array.max(0).astype(float)
     return {"low": tuple(low.tolist()), "high": tuple(np.where(high > low, high, low + 1).tolist())}
-
-
-def tones_of_each(images: np.ndarray, name: str) -> list[Tones]:
-    return [
-        tones_of(image, f"{name}[{row}]" if len(images) > 1 else name) for row, image in enumerate(np.asarray(images))
-    ]
 
 
 def value_range(array: np.ndarray, preprocess: Preprocess, name: str) -> tuple[ArrayLike, ArrayLike]:

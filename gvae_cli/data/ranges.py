@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,20 +45,36 @@ def no_data(values: np.ndarray) -> np.ndarray:
     return ~(np.abs(values) < np.float32(HUGE)) | np.isin(values, NO_DATA)
 
 
-def tones_of(values: np.ndarray, name: str, declared: Range | None = None) -> Tones:
-    kind, whole = values.dtype.name, values.dtype.kind != "f"
+def tones_of_rows(rows: np.ndarray, names: Iterable[str], declared: Range | None = None) -> list[Tones]:
+    """[N, values], all of which count. 8 bits have no room for a stray pixel."""
+    count, kind = rows.shape[1], rows.dtype.name
     if kind in (BYTES, "bool"):
-        low, high = float(values.min()), float(values.max())
-        return Tones(name, kind, low, high, low, high, whole)
-    values = values[~no_data(values)]
-    if kind == "uint16" and (rest := values[values < 65535]).size and rest.min() < rest.max() < 2**14:
+        ends = np.stack([rows.min(1), rows.max(1)] * 2, axis=1)
+    else:
+        stray = min(math.ceil(STRAY * count), (count - 1) // 2)
+        ends = np.sort(rows, axis=1)[:, [0, -1, stray, -1 - stray]]
+    whole = (rows == rows.round()).all(1) if rows.dtype.kind == "f" else np.ones(len(rows), bool)
+    each = zip(names, ends.astype(float).tolist(), whole.tolist(), strict=True)
+    return [Tones(name, kind, own[0], own[1], own[2], own[3], is_whole, declared) for name, own, is_whole in each]
+
+
+def tones_of(values: np.ndarray, name: str, declared: Range | None = None) -> Tones:
+    values = values if values.dtype == np.uint8 else values[~no_data(values)]
+    if values.dtype == np.uint16 and (rest := values[values < 65535]).size and rest.min() < rest.max() < 2**14:
         values = rest  # A saturated or blanked patch, far above all else.
     if not values.size:
-        return Tones(name, kind, math.nan, math.nan, math.nan, math.nan, True)
-    stray = min(math.ceil(STRAY * values.size), (values.size - 1) // 2)
-    bulk = np.partition(values, (stray, -1 - stray))[[stray, -1 - stray]].astype(float).tolist()
-    whole = whole or np.array_equal(values, values.round())
-    return Tones(name, kind, float(values.min()), float(values.max()), bulk[0], bulk[1], whole, declared)
+        return Tones(name, values.dtype.name, math.nan, math.nan, math.nan, math.nan, True)
+    return tones_of_rows(values.reshape(1, -1), [name], declared)[0]
+
+
+def tones_of_each(images: np.ndarray, name: str) -> list[Tones]:
+    found, step = list[Tones](), max(1, 2**20 // images[0].size)
+    for start in range(0, len(images), step):
+        rows = np.asarray(images[start : start + step]).reshape(-1, images[0].size)
+        names = [f"{name}[{start + row}]" if len(images) > 1 else name for row in range(len(rows))]
+        has_gaps = no_data(rows).any() or (rows.dtype == np.uint16 and rows.max() == 65535)
+        found += map(tones_of, rows, names) if has_gaps else tones_of_rows(rows, names)
+    return found
 
 
 def limits(tones: Sequence[Tones]) -> Range:

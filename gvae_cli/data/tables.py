@@ -40,11 +40,12 @@ class Table:
 
     def numbers(self, name: str, text: pd.Series | None = None) -> pd.Series:
         """A column, or `text` from it, as floats, with NaN for the rest. The decimal mark is settled for the column."""
-        text = (
-            (self.cells[name] if text is None else text)
-            .str.translate(PLAIN)
-            .str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
-        )
+        cells = self.cells[name] if text is None else text
+        distinct = cells.drop_duplicates()
+        text = distinct.str.translate(PLAIN).str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
+        return cells.map(dict(zip(distinct, self.in_one_convention(name, text), strict=True))).astype(float)
+
+    def in_one_convention(self, name: str, text: pd.Series) -> pd.Series:
         with_point, with_comma = parse(text, ".", ","), parse(text, ",", ".")
         if with_comma.count() != with_point.count():
             return with_comma if with_comma.count() > with_point.count() else with_point

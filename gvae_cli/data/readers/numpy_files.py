@@ -141,4 +141,4 @@ def measured(array: np.ndarray, config: DataConfig, path: Path) -> Preprocess:
         )
     shape = (channels, *(config.image_size or default_size(*config.crop or size)))
     preprocess = Preprocess(shape=shape, crop=config.crop or False, arrays=True)
-    return preprocess.model_copy(update=ranges.measured(arrays.tones_of_each(images, path.name), config.values))
+    return preprocess.model_copy(update=ranges.measured(ranges.tones_of_each(images, path.name), config.values))
