@@ -46,7 +46,7 @@ def test_a_grid_of_factors_gets_every_metric_with_its_variant(gvae):
 def test_the_report_keeps_names_as_text(gvae):
     for name in ("<script>alert(1)", "$\\frac$"):
         for i in range(4):
-            save(block(3, 3, i, i), Path("odd") / name / f"{i}.png")
+            save(block(3, len(name) // 3, i, i), Path("odd") / name / f"{i}.png")
     Path("labels.csv").write_text(
         "file,<b>bold\n"
         + "".join(f"$\\frac$/{i}.png,{i % 2}\n" for i in range(4)).replace("$\\frac$", "<script>alert(1)")
