@@ -15,7 +15,7 @@ from gvae_cli.config import plan
 from gvae_cli.config.parts import parts_in
 from gvae_cli.config.settings import flattened
 from gvae_cli.storage.checkpoint import read_header
-from helpers import plan_for
+from helpers import plan_for, save
 
 SOURCES = {
     **dict.fromkeys(["conv-vae", "ali-vae", "timm", "joint-vae"], ("images", None)),
@@ -116,3 +116,13 @@ def test_its_folder_still_finds_and_guards_its_own_files(gvae):
     gvae("encode", "runs/stacked", "--split", "test", "--out", "test.npz")
     assert np.load("test.npz")["id"].tolist() == np.load("gave/stacked.npz")["held_out"].tolist()
     assert "one of the inputs" in gvae("encode", "runs/stacked", "--out", "labels.csv", code=2).stderr
+
+
+def test_it_reads_its_files_as_it_did():
+    """Format 1 passed over .jfif files, and took a mask of 0 and 1 for a black image."""
+    model, before = api.load("runs/conv-vae", "cpu"), np.load("gave/conv-vae.npz")["held_out"].tolist()
+    save(np.eye(8, dtype=np.uint8), Path("images/box/late.jfif"), format="JPEG")
+    data = data_for(model.trained, "images")
+    assert data.ids_of(data.splits["unseen"]) == before
+    black, mask, white = (model.encode(top * np.eye(8, dtype=np.uint8)) for top in (0, 1, 255))
+    assert (mask - black).norm() < (mask - white).norm() / 10

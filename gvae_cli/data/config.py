@@ -174,6 +174,6 @@ class Preprocess(Config):
     arrays: bool = False
     """Whether `low` and `high` were measured on arrays."""
     fixed: bool = False
-    """Whether the user gave them, so that they apply to every input, whatever its type and values."""
+    """Whether the user gave them, so that values beyond them are clipped, and not refused."""
     darkest: float = 1 / 16
     """An input that fills less of the range than this is taken to be in other units."""

@@ -1,4 +1,4 @@
-"""What the folders and of image files say of their splits and classes."""
+"""What the folders of image files say of their splits and classes."""
 
 import os
 from collections import Counter, defaultdict

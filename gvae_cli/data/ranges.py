@@ -175,9 +175,14 @@ def measured(tones: Sequence[Tones], given: Range | None = None, check: bool = T
 def range_for(tones: Sequence[Tones], preprocess: Preprocess, check: bool = True) -> Range:
     """Of later images of one type. 0–1, 8 bits and 16 bits stand in for each other; other units must be the model's."""
     own = low, high = preprocess.low[0], preprocess.high[0]
-    if preprocess.fixed or not (tones := [each for each in tones if not math.isnan(each.low)]):
+    if not (tones := [each for each in tones if not math.isnan(each.low)]):
         return own
     (least, most), span = limits(tones), high - low
+    if preprocess.fixed:  # A window on deeper values is not for what the model itself gives: 8 bits, or 0–1.
+        if tones[0].type == BYTES and (low < 0 or high > 255):
+            return 0.0, 255.0
+        is_fractions = least >= 0 and most <= 1 and not all(each.whole for each in tones)
+        return (0.0, 1.0) if is_fractions and span > 1 / DARKEST and not preprocess.arrays else own
     outside = [each for each in tones if each.bulk_low < low - span / 2 or each.bulk_high > high + span / 2]
     strict = check and preprocess.darkest > 0
     if tones[0].type == BYTES:
