@@ -241,5 +241,5 @@ def test_a_window_clips_later_scans_and_spares_the_models_own_output():
     write(scans := UNITS["Hounsfield"])
     model = api.train("d", guide="none", preset="none", steps=1, batch_size=4, options={"data.values": [-100, 410]})
     shown = (scans[0].clip(-100, 410) + 100) / 510
-    for given in (scans[0], shown, np.round(255 * shown).astype(np.uint8)):
-        assert torch.allclose(model.encode(given), model.encode("d/0.tif"), atol=1e-3)
+    for later in (scans[0], shown, np.round(255 * shown).astype(np.uint8)):
+        assert torch.allclose(model.encode(later), model.encode("d/0.tif"), atol=1e-3)
