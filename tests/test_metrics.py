@@ -117,3 +117,9 @@ def test_a_continuous_factors_scores_do_not_jump_and_are_withheld_on_few_rows():
             [np.random.default_rng(i).choice(each[:distinct], 2000) for i, each in enumerate(factors.T)], 1
         )
         assert score(repeated)["scores"]["mig"]["value"] > 0.9
+
+
+@pytest.mark.parametrize("saved", [{"index": False}, {"header": False}], ids=["numbered columns", "bare index"])
+def test_a_header_or_an_index_is_never_scored_as_data(gvae, saved):
+    pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3))).to_csv("z.csv", **saved)
+    assert "Give its columns names" in gvae("eval", "--latents", "z.csv", "--factors", "z.csv", code=2).stderr

@@ -32,6 +32,7 @@ class Table:
     delimiter: str
     spare: frozenset[int] = frozenset()
     """The rows that label no image, and so count as blank."""
+    has_header: bool = True
 
     def missing(self, name: str) -> pd.Series:
         """A lone dash is a blank, unless it stands beside plus signs."""
@@ -187,7 +188,8 @@ def read_table(path: Path) -> Table:
     if first is None or first == max(rows):
         raise UserError(f"{path} needs a header, and at least one row under it.")
     header, body = rows[first], {number: row for number, row in rows.items() if number > first}
-    if is_data(header, list(body.values())):
+    has_header = not is_data(header, list(body.values()))
+    if not has_header:
         width, body = max(map(len, rows.values())), {first: header} | body
         header = [f"column{number}" for number in range(1, width + 1)]
         aloud(f"{path.name} has no header, so its columns are called column1 to column{width}.")
@@ -204,4 +206,4 @@ def read_table(path: Path) -> Table:
         raise UserError(f"{path} has two columns called '{twice[0]}'. Rename one.")
     padded = [(row + [""] * len(names))[: len(names)] for row in body.values()]
     cells = pd.DataFrame(padded, index=list(body), columns=names, dtype=object)
-    return Table(path, cells[~(cells == header).all(axis=1)], delimiter)
+    return Table(path, cells[~(cells == header).all(axis=1)], delimiter, has_header=has_header)

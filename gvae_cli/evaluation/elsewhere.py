@@ -37,6 +37,9 @@ def read_matrix(path: Path, keys: Sequence[str], kind: str | None) -> pd.DataFra
         matrix = matrix.set_axis(matrix.index.astype(str).rename("id")) if "id" in found else matrix
     else:
         table = read_table(path)
+        # Numbers may be names, as in pandas' 0,1,2, and a column with no name may be the index.
+        if not table.has_header or all(pd.to_numeric(table.cells.columns, errors="coerce").notna()):
+            raise UserError(f"{path} starts with numbers or other values. Give its columns names.")
         names = [name for name in table.cells if name != "id" and not INDEX_NAME.fullmatch(name)]
         matrix = pd.DataFrame({name: as_numbers(table, name, kind) for name in names}, table.cells.get("id"))
     if matrix.empty or not np.isfinite(matrix.to_numpy()).all():
