@@ -11,9 +11,9 @@ from gvae_cli.core import Attribute
 from gvae_cli.core.errors import UserError, aloud, counted, some
 from gvae_cli.data import overlap
 from gvae_cli.data.column import Column
-from gvae_cli.data.config import DataConfig
+from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import NAMED, load_data, read_examples, with_labels
+from gvae_cli.data.load import load_data, read_examples, with_labels
 from gvae_cli.data.splits import with_splits
 from gvae_cli.model.trained import Trained
 from gvae_cli.storage.examples import has_own_examples, has_own_split, read_record

@@ -18,9 +18,9 @@ from gvae_cli.config.registry import find
 from gvae_cli.core import Results, Settings, UserError
 from gvae_cli.core.errors import aloud, counted, some
 from gvae_cli.data.batches import by_class
-from gvae_cli.data.config import DataConfig, Preprocess
+from gvae_cli.data.config import NAMED, DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import NAMED, load_data, read_examples
+from gvae_cli.data.load import load_data, read_examples
 from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers import lake_runs
 from gvae_cli.evaluation import episodes

@@ -8,7 +8,7 @@ def listing(as_json: Json = False) -> None:
     """List the installed backbones, guides and objectives, the presets, and the named data sets."""
     from gvae_cli.config.preset import presets
     from gvae_cli.config.registry import BASES, summaries
-    from gvae_cli.data.load import NAMED
+    from gvae_cli.data.config import NAMED
 
     found = {f"{kind}s": summaries(kind) for kind in BASES}
     found |= {"presets": {name: f"For {each.about}" for name, each in presets().items()}, "data": NAMED}

@@ -13,9 +13,9 @@ from gvae_cli.config.preset import pick_preset, presets
 from gvae_cli.config.schema import BUDGETS, RunConfig
 from gvae_cli.config.settings import Layer, flattened, layered, merged, nested, section, validated
 from gvae_cli.core import DataSpec, Recipe, Settings, UserError
-from gvae_cli.data.config import DataConfig
+from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import NAMED, describe, load_data
+from gvae_cli.data.load import describe, load_data
 from gvae_cli.data.pretrained import EarlyLayers
 from gvae_cli.data.symmetry import SYMMETRIES, objections
 from gvae_cli.data.traits import SAMPLE, Traits, traits_of

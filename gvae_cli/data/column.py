@@ -1,5 +1,6 @@
 """One label for each example."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -48,16 +49,17 @@ class Column:
         """With each class that means one of `classes` spelled as that is: `Cat` as `cat`, or `1` as `true`."""
         is_truth = tuple(classes) == ("false", "true")
         meanings = [meaning(name) for name in classes]
+        counts, own, theirs = Counter(meanings), set(self.classes), set(classes)
         usual = {
             key: name
             for key, name in zip(meanings, classes, strict=True)
-            if meanings.count(key) == 1 and (is_truth or name not in self.classes)
+            if counts[key] == 1 and (is_truth or name not in own)
         }
         if is_truth and 0 not in map(meaning, self.classes):
             usual[-1] = "false"
         if not (
             changed := {
-                name: usual[meaning(name)] for name in self.classes if name not in classes and meaning(name) in usual
+                name: usual[meaning(name)] for name in self.classes if name not in theirs and meaning(name) in usual
             }
         ):
             return self

@@ -18,6 +18,18 @@ from pydantic import (
 from gvae_cli.core import Config, Words
 
 MAX_SIDE = 512
+DARKEST = 1 / 16
+"""How little of a range an image in other units fills."""
+NAMED = {
+    "shapes": "737,280 squares, ovals and hearts with known factors; generated",
+    "glyphs": "600 stroke characters, 20 drawings each; generated",
+    "mnist": "70,000 handwritten digits",
+    "morphomnist": "digits redrawn to a correlated thickness and intensity; put in place by hand",
+    "cifar10": "60,000 colour photographs in ten classes",
+    "celeba": "202,599 faces with 40 attributes; put in place by hand",
+    "dsprites": "DeepMind's sprites with known factors",
+    "omniglot": "1,623 handwritten characters, 20 drawings each",
+}
 
 
 def _size(value: object) -> object:
@@ -175,5 +187,5 @@ class Preprocess(Config):
     """Whether `low` and `high` were measured on arrays."""
     fixed: bool = False
     """Whether the user gave them, so that values beyond them are clipped, and not refused."""
-    darkest: float = 1 / 16
+    darkest: float = DARKEST
     """An input that fills less of the range than this is taken to be in other units."""

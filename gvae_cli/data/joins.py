@@ -12,7 +12,7 @@ from gvae_cli.core.errors import UserError, aloud, choose, counted, some
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.kinds import MEASURES
-from gvae_cli.data.names import Names, by_subject, normal, stem, subjects_in, unpadded
+from gvae_cli.data.names import Names, by_subject, is_file_name, normal, stem, subjects_in, unpadded
 from gvae_cli.data.tables import Table
 from gvae_cli.data.words import CONTAINERS, side_named, words_in
 
@@ -38,9 +38,9 @@ def key_column(table: Table, names: Names, config: DataConfig) -> str | None:
         for name, cells in distinct.items()
         if (2 * len(cells) > len(table.cells) and not MEASURES.intersection(words_in(name)))
         or KEY_NAME.fullmatch(name)
-        or any(stem(cell) != cell for cell in cells[:100])
+        or any(map(is_file_name, cells[:100]))
     }
-    files = [name for name in hits if any(stem(cell) != cell for cell in distinct[name][:100])]
+    files = [name for name in hits if any(map(is_file_name, distinct[name][:100]))]
     most = min(len(table.cells), len(names.ids))
     best = [name for name, count in hits.items() if count and 2 * count > max(hits.values())]
     named = [

@@ -1,6 +1,6 @@
 """From `--data NAME|PATH` to a data set and its description."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -10,23 +10,12 @@ import numpy as np
 from gvae_cli.core import Attribute, DataSpec
 from gvae_cli.core.errors import UserError, aloud, choose, counted, did_you_mean
 from gvae_cli.data.column import Column
-from gvae_cli.data.config import DataConfig, Preprocess
+from gvae_cli.data.config import NAMED, DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.labels import join_labels
 from gvae_cli.data.readers import archive, folder, numpy_files
 from gvae_cli.data.splits import with_splits
 from gvae_cli.data.stores import first_twins
-
-NAMED = {
-    "shapes": "737,280 squares, ovals and hearts with known factors; generated",
-    "glyphs": "600 stroke characters, 20 drawings each; generated",
-    "mnist": "70,000 handwritten digits",
-    "morphomnist": "digits redrawn to a correlated thickness and intensity; put in place by hand",
-    "cifar10": "60,000 colour photographs in ten classes",
-    "celeba": "202,599 faces with 40 attributes; put in place by hand",
-    "dsprites": "DeepMind's sprites with known factors",
-    "omniglot": "1,623 handwritten characters, 20 drawings each",
-}
 
 
 def load_data(config: DataConfig, like: Preprocess | None = None, known: Sequence[Attribute] | None = None) -> Dataset:
@@ -81,6 +70,15 @@ def read_examples(config: DataConfig, like: Preprocess | None, known: Sequence[A
     return data
 
 
+def say_clashes(data: Dataset, names: Iterable[str]) -> None:
+    twins = first_twins(data.hashes)
+    for name in names:
+        values = data.columns[name].values
+        if len(clashes := np.flatnonzero(np.abs(values - values[twins]) > 0)):
+            pair = " and ".join(data.ids_of(np.array([twins[clashes[0]], clashes[0]])))
+            aloud(f"Identical examples disagree on '{name}' in {counted(len(clashes), 'case')}, such as {pair}.")
+
+
 def describe(data: Dataset, config: DataConfig) -> DataSpec:
     rows = data.splits["train"]
     if len(rows) < 2:
@@ -100,11 +98,8 @@ def describe(data: Dataset, config: DataConfig) -> DataSpec:
             raise UserError(
                 f"'{name}' is {found} in '{data.name}'. --type applies to the labels of a table or an .npz."
             )
-    for name in () if data.factors else names:
-        values, twins = data.columns[name].values, first_twins(data.hashes)
-        if len(clashes := np.flatnonzero(np.abs(values - values[twins]) > 0)):
-            pair = " and ".join(data.ids_of(np.array([twins[clashes[0]], clashes[0]])))
-            aloud(f"Identical examples disagree on '{name}' in {counted(len(clashes), 'case')}, such as {pair}.")
+    if names and not data.factors:
+        say_clashes(data, names)
     return DataSpec(
         shape=data.preprocess.shape,
         size=len(rows),

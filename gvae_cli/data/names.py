@@ -24,6 +24,14 @@ def stem(name: str) -> str:
     return start if dot + suffix.lower() in SUFFIXES else name
 
 
+def is_file_name(cell: str) -> bool:
+    return stem(cell) != cell
+
+
+def shared_folder(ids: Sequence[str]) -> str:
+    return os.path.commonprefix(list(ids)).rpartition("/")[0]  # noqa: RUF071
+
+
 def unpadded(name: str) -> str:
     """Spreadsheets drop a number's leading zeros, and pandas may add `.0`."""
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", name)
@@ -33,14 +41,15 @@ class Names:
     """The most exact way comes first."""
 
     def __init__(self, ids: Sequence[str], source: Path) -> None:
-        shared = os.path.commonprefix(list(ids)).rpartition("/")[0]  # noqa: RUF071
+        shared = shared_folder(ids)
         self.root, self.ids = source.resolve() / shared, [normal(each[len(shared) :].lstrip("/")) for each in ids]
         self.exact = {name: [index] for index, name in enumerate(self.ids)}
         self.folded: dict[str, list[int]] = defaultdict(list)
         self.tails: dict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(self.ids):
-            self.folded[stem(name.casefold())].append(index)
-            parts = stem(name.casefold()).split("/")
+            key = stem(name.casefold())
+            self.folded[key].append(index)
+            parts = key.split("/")
             for tail in {*("/".join(parts[depth:]) for depth in range(1, len(parts))), unpadded(parts[-1])}:
                 self.tails[tail].append(index)
 

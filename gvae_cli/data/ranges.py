@@ -8,16 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gvae_cli.core.errors import UserError, counted
-from gvae_cli.data.config import Preprocess
+from gvae_cli.data.config import DARKEST, Preprocess
 from gvae_cli.data.rasters import Range
 
 NO_DATA = (-999, -9999, -99999, -32767, -32768, -(2**31))
 HUGE = 1e30
 STRAY = 0.001
 """This share of an image's pixels, at each end, may be hot or dead."""
-FAR, ODD, DARKEST = 1.0, 6.0, 1 / 16
-"""In multiples of a range: how far outside it a stray pixel lies, how much wider an odd image's is, and how little
-of it an image in other units fills."""
+FAR, ODD = 1.0, 6.0
+"""In multiples of a range: how far outside it a stray pixel lies, and how much wider an odd image's is."""
 USUAL = ((0, 1), (0, 255), (0, 65535))
 WHITES = (1, 255, 1023, 4095)
 BYTES = "uint8"

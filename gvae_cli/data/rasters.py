@@ -98,9 +98,14 @@ def upright(values: np.ndarray, orientation: int) -> np.ndarray:
     return np.ascontiguousarray(np.flip(turned, axes))
 
 
+def opaque(values: np.ndarray) -> int:
+    """The alpha that hides all behind it."""
+    return np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
+
+
 def on_white(values: np.ndarray) -> np.ndarray:
     """[C + 1, H, W], the last being alpha → [C, H, W]."""
-    full = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
+    full = opaque(values)
     if (values[-1] == full).all():
         return values[:-1]
     shown = full - values[-1] / np.float32(full) * (np.float32(full) - values[:-1])

@@ -1,7 +1,6 @@
 """Seeded splits, and the choice of classes."""
 
 import hashlib
-import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -13,6 +12,7 @@ from gvae_cli.core.errors import UserError, aloud, choose, counted
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset, rows_by_side
+from gvae_cli.data.names import shared_folder
 from gvae_cli.data.stores import first_twins
 from gvae_cli.data.words import folded
 
@@ -41,7 +41,7 @@ def hold_out(
         rank = np.random.default_rng(stream).random(len(data.store))[rows]
     else:
         # Without the folders that all share, a zip is split as its folder is.
-        shared = len(os.path.commonprefix(list(data.ids)).rpartition("/")[0])  # noqa: RUF071
+        shared = len(shared_folder(data.ids))
         rank = ranks((name[shared:].lstrip("/") for name in data.ids_of(rows)), config, salt)
     if together is None and config.split_version > 1:
         united = rank[first_twins(data.hashes[rows])]

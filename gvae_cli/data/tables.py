@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gvae_cli.core.errors import UserError, aloud
-from gvae_cli.data.rasters import SUFFIXES
+from gvae_cli.data.names import is_file_name
 from gvae_cli.data.readers.archive import open_archive
 from gvae_cli.data.readers.builtin import reading
 from gvae_cli.data.words import NUMBER, PLAIN
@@ -87,10 +87,6 @@ def text_of(path: Path) -> str:
         return unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig")).replace("\xa0", " ")
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx.") from error
-
-
-def is_file_name(cell: str) -> bool:
-    return "." + cell.rpartition(".")[2].lower() in SUFFIXES and "." in cell
 
 
 def split_text(path: Path) -> tuple[list[list[str]], str]:

@@ -7,7 +7,7 @@ import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from gvae_cli.core import UserError
-from gvae_cli.data.rasters import MAX_PIXELS, Range, Raster, as_grey, on_white, too_large, upright
+from gvae_cli.data.rasters import MAX_PIXELS, Range, Raster, as_grey, on_white, opaque, too_large, upright
 
 CHANNEL_AXES = "CSIQ"
 """tifffile's letters for channels, samples, and pages of no stated meaning. The rest are depth, time and the like."""
@@ -29,8 +29,7 @@ def declared_range(page: TiffPage) -> Range | None:
 def is_alpha(page: TiffPage, last: np.ndarray) -> bool:
     """Libraries tag any fourth channel as alpha. A real one is flat, or is fully opaque in more than a stray pixel."""
     tagged = bool({EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA} & set(page.extrasamples))
-    full = np.iinfo(last.dtype).max if last.dtype.kind in "iu" else 1
-    return tagged and bool((last == full).mean() > 0.025 or last.min() == last.max())
+    return tagged and bool((last == opaque(last)).mean() > 0.025 or last.min() == last.max())
 
 
 def read_tiff(file: IO[bytes], name: str) -> Raster | None:

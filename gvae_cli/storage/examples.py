@@ -10,9 +10,9 @@ from safetensors.numpy import save
 from gvae_cli.config.plan import Plan
 from gvae_cli.core import Attribute, UserError
 from gvae_cli.data.column import Column
+from gvae_cli.data.config import NAMED
 from gvae_cli.data.dataset import Dataset, digest
 from gvae_cli.data.files import atomic
-from gvae_cli.data.load import NAMED
 from gvae_cli.data.stores import ArrayStore
 from gvae_cli.storage.checkpoint import Header
 from gvae_cli.storage.runs import EXAMPLES

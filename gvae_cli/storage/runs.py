@@ -15,9 +15,8 @@ from filelock import FileLock, Timeout
 from gvae_cli.config.schema import RunConfig
 from gvae_cli.config.settings import read_settings, section, validated
 from gvae_cli.core import Results, UserError
-from gvae_cli.data.config import DataConfig
+from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.files import atomic
-from gvae_cli.data.load import NAMED
 from gvae_cli.storage.checkpoint import Header, read_header
 
 log = logging.getLogger(__name__)
