@@ -14,7 +14,6 @@ from PIL import Image, ImageOps
 
 from gvae_cli import api
 from gvae_cli.api.datasets import data_for, own_config
-from gvae_cli.api.editing import edit_files
 
 FILES, SIDE, PCA_IMAGES = 1000, 256, 4000
 
@@ -44,7 +43,7 @@ def speed(model: api.Model, folder: Path, suffix: str) -> None:
             inputs / f"{number}.{suffix}"
         )
     value, started = dial.classes[1], time.perf_counter()
-    results = edit_files(model, [inputs], {dial.name: value}, folder / f"api-{suffix}").results
+    results = model.edit_files(inputs, {dial.name: value}, out=folder / f"api-{suffix}").results
     in_python, started = time.perf_counter() - started, time.perf_counter()
     command = ["edit", model.path, inputs, "--set", f"{dial.name}={value}", "--out", folder / f"cli-{suffix}"]
     subprocess.run([sys.executable, "-m", "gvae_cli", *command], check=True, stdout=subprocess.DEVNULL)

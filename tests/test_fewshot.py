@@ -13,7 +13,7 @@ from torch.distributions import Normal, kl_divergence
 
 from gvae_backbones.neural_statistician import gaussian_kl
 from gvae_cli import api
-from gvae_cli.api.fewshot import trained_classes
+from gvae_cli.api.few_shot import trained_classes
 from gvae_cli.core import Posterior
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gvae_cli import api
-from gvae_cli.api.training import Watcher
+from gvae_cli.api.watching import Watcher
 from gvae_cli.config.schema import TrainConfig
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from gvae_backbones.authors_networks import paper_networks_28, paper_networks_64
 from gvae_backbones.photo_networks import photo_networks
 from gvae_cli.core import DataSpec, GaussianHead, Recipe, Settings, SimpleBackbone, SimpleConfig, UserError
-from gvae_cli.core.layers import Grid, Trim, last_doubling
+from gvae_cli.core.layers import Grid, Trim, last_doubling, perceptron
 
 
 class SmallConfig(SimpleConfig):
@@ -87,23 +87,20 @@ def stages(config: SmallConfig, data: DataSpec) -> tuple[list[int], int, int]:
     return [max(config.width >> stage, 16) for stage in reversed(range(count))], rows, columns
 
 
-def hidden_layers(config: SmallConfig, inputs: int) -> list[nn.Module]:
-    widths = pairwise([inputs, *[config.hidden] * config.depth])
-    return [layer for pair in widths for layer in (nn.Linear(*pair), nn.SiLU())]
-
-
 def small_encoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Module:
     widths, rows, columns = stages(config, data)
     encoder = nn.Sequential(Trim(rows << len(widths), columns << len(widths)))
     for narrow, wide in pairwise([data.shape[0], *widths]):
         encoder.extend([nn.Conv2d(narrow, wide, 4, 2, 1), nn.SiLU()])
-    encoder.extend([nn.Flatten(), *hidden_layers(config, widths[-1] * rows * columns)])
+    encoder.extend([nn.Flatten(), *perceptron(widths[-1] * rows * columns, config.hidden, config.depth)])
     return encoder.append(GaussianHead(config.hidden, latent_dim))
 
 
 def small_decoder(config: SmallConfig, data: DataSpec, latent_dim: int) -> nn.Module:
     widths, rows, columns = stages(config, data)
-    decoder = nn.Sequential(FourierFeatures(config.waves), *hidden_layers(config, latent_dim * (1 + 2 * config.waves)))
+    decoder = nn.Sequential(
+        FourierFeatures(config.waves), *perceptron(latent_dim * (1 + 2 * config.waves), config.hidden, config.depth)
+    )
     decoder.extend([nn.Linear(config.hidden, widths[-1] * rows * columns), nn.SiLU(), Grid(rows, columns)])
     for wide, narrow in pairwise(reversed(widths)):
         decoder.extend([nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), nn.SiLU()])

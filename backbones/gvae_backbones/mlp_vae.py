@@ -1,11 +1,10 @@
 """A VAE of linear layers."""
 
-from itertools import pairwise
-
 from pydantic import PositiveInt
 from torch import nn
 
 from gvae_cli.core import DataSpec, GaussianHead, SimpleBackbone, SimpleConfig
+from gvae_cli.core.layers import perceptron
 
 
 class MlpConfig(SimpleConfig):
@@ -23,12 +22,11 @@ class MlpVae(SimpleBackbone):
 
     def __init__(self, config: MlpConfig, data: DataSpec, latent_dim: int) -> None:
         super().__init__(config, data, latent_dim)
-
-        def hidden(inputs: int) -> list[nn.Module]:
-            widths = pairwise([inputs, *[config.hidden] * config.depth])
-            return [layer for pair in widths for layer in (nn.Linear(*pair), nn.SiLU())]
-
-        self.encoder = nn.Sequential(nn.Flatten(), *hidden(data.values), GaussianHead(config.hidden, latent_dim))
+        self.encoder = nn.Sequential(
+            nn.Flatten(), *perceptron(data.values, config.hidden, config.depth), GaussianHead(config.hidden, latent_dim)
+        )
         self.decoder = nn.Sequential(
-            *hidden(latent_dim), nn.Linear(config.hidden, data.values), nn.Unflatten(1, data.shape)
+            *perceptron(latent_dim, config.hidden, config.depth),
+            nn.Linear(config.hidden, data.values),
+            nn.Unflatten(1, data.shape),
         )

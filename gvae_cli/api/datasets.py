@@ -8,17 +8,21 @@ import numpy as np
 
 from gvae_cli.config.plan import located
 from gvae_cli.core import Attribute
-from gvae_cli.core.errors import UserError, aloud, counted, some
+from gvae_cli.core.errors import UserError, aloud, choose, counted, some
 from gvae_cli.data import overlap
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import load_data, read_examples, with_labels
+from gvae_cli.data.metadata import metadata_in
 from gvae_cli.data.splits import with_splits
+from gvae_cli.data.tables import read_table
+from gvae_cli.data.words import folded
 from gvae_cli.model.trained import Trained
-from gvae_cli.storage.examples import has_own_examples, has_own_split, read_record
+from gvae_cli.storage.examples import as_recorded, has_own_examples, has_own_split, read_record
 from gvae_cli.storage.runs import local_data
 
+Tables = str | Path | Sequence[str | Path] | None
 UNCHECKED = (
     "Whether the model was trained on these images can't be checked without its run folder, "
     "so scores on them may be too good."
@@ -32,6 +36,14 @@ def own_config(trained: Trained) -> DataConfig | None:
 def dial_attributes(trained: Trained) -> list[Attribute]:
     names = {dial.name for dial in trained.settable_dials if dial.attribute}
     return [each for each in trained.header.data.attributes if each.name in names]
+
+
+def metadata_of(folder: Path, known: Sequence[Attribute]) -> tuple[str, ...]:
+    """The tables that lie in a folder, if they label one of the model's attributes."""
+    tables, names = metadata_in(folder), {folded(each.name) for each in known}
+    return (
+        tuple(tables) if any(names.intersection(map(folded, read_table(Path(each)).cells)) for each in tables) else ()
+    )
 
 
 def rebuilt(trained: Trained, examples: Dataset, config: DataConfig) -> Dataset | None:
@@ -71,6 +83,7 @@ def record_for(trained: Trained, examples: Dataset, config: DataConfig) -> Datas
 
 def own_named_set(trained: Trained, config: DataConfig, as_trained: bool) -> Dataset:
     data = load_data(config, trained.header.preprocess, dial_attributes(trained))
+    data = as_recorded(data, trained.path, trained.header) if as_trained else data
     if as_trained and not (has_own_examples(trained.header, data) and has_own_split(trained.header, data)):
         raise UserError(
             f"'{data.name}', or the labels that split it, has changed since the model was trained. "
@@ -119,7 +132,7 @@ def say_what_is_scored(trained: Trained, data: Dataset) -> None:
 def data_for(
     trained: Trained,
     source: str | None = None,
-    labels: str | Path | Sequence[str | Path] | None = None,
+    labels: Tables = None,
     labelled: bool = True,
     **changes: object,
 ) -> Dataset:
@@ -135,6 +148,8 @@ def data_for(
     given = located(DataConfig.model_validate({"source": source or stored.source, "labels": labels or ()}))
     same_place = given.source == stored.source and (own is not None or given.source in NAMED)
     tables = tuple(path for path in (own.labels if own and same_place else ()) if Path(path).is_file())
+    if labelled and not (given.labels or same_place or given.source in NAMED):
+        given = given.model_copy(update={"labels": metadata_of(Path(given.source), known)})
     config = stored.model_copy(update={"source": given.source, "labels": given.labels, "crop": None} | changes)
     if stored.labels and known:
         config = config.model_copy(update={"attrs": tuple(each.name for each in known)})
@@ -163,10 +178,21 @@ def data_for(
     if record:
         data = overlap.split_by_record(data, record, halving, config.holdout)
     else:
-        apart = stored.source == "shapes" or {stored.source, given.source} <= NAMED.keys()
+        apart = not trained.config.parent and (
+            stored.source == "shapes" or {stored.source, given.source} <= NAMED.keys()
+        )
         data = replace(overlap.halved(data, halving, np.zeros(len(data.store), bool)), checked=apart)
     if given.source in NAMED:  # Its test split is what others' results are on.
         data = replace(data, splits=data.splits | {"unseen": data.splits[data.held_out]})
-    if not data.checked:
+    if not (data := replace(data, checked=data.checked and trained.header.checked)).checked:
         aloud(UNCHECKED)
     return data
+
+
+def rows_for(trained: Trained, source: str | None, labels: Tables, split: str) -> tuple[Dataset, np.ndarray]:
+    """The data, and the rows of one of its splits."""
+    split = choose("split", split, ("train", "validation", "test", "all"))
+    data = data_for(trained, source, labels, labelled=split != "all")
+    if not len(rows := data.splits[data.held_out if split == "test" else split]):
+        raise UserError(f"The {split} split of '{data.name}' is empty. Use --split all.")
+    return data, rows

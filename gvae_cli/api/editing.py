@@ -1,55 +1,69 @@
 """Edits files on disk."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from gvae_cli.api.model import Model
+from gvae_cli.api.changes import for_rows, from_table, say_outside, spelled_out
+from gvae_cli.api.inputs import as_input
 from gvae_cli.api.outputs import outputs_for
+from gvae_cli.api.rows import edit_rows, edit_vectors, kept_values
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
 from gvae_cli.data.files import atomic
 from gvae_cli.data.ledger import written_by_gvae
-from gvae_cli.data.originals import Original
+from gvae_cli.data.originals import Original, read_original
 from gvae_cli.data.pixels import Whole, model_input, range_of
+from gvae_cli.data.progress import progress_bar
 from gvae_cli.data.rasters import SUFFIXES
+from gvae_cli.data.readers.feature_table import ids_in
 from gvae_cli.data.readers.folder import find_images
 from gvae_cli.data.readers.numpy_files import load_arrays
+from gvae_cli.data.rewriting import rewrite
+from gvae_cli.data.stacks import Stack
+from gvae_cli.data.tables import TABLES, read_table
+from gvae_cli.data.volumes import require_flat
 from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_whole, edits_of, wanted_latents
-from gvae_cli.model.trained import Trained, Values
+from gvae_cli.model.trained import Trained, Values, listed
 from gvae_cli.render import pictures
 from gvae_cli.render.edit_table import Outcome, Readings, edit_table, with_earlier_rows
 from gvae_cli.render.exports import write_csv
 
 MOST_PIXELS, MOST_WRITERS = 2**25, 4
+LISTING = "edits.csv"
 
 
-def is_array(path: Path) -> bool:
-    return path.suffix.lower() == ".npy"
+@dataclass(frozen=True)
+class Editing:
+    """What to do to every file."""
+
+    values: Values
+    keep: Sequence[str] = ()
+    rendered: bool = False
 
 
-def save_array(path: Path, array: np.ndarray) -> None:
-    with atomic(path) as temporary, temporary.open("wb") as file:
-        np.save(file, array)
+def has_rows(path: Path) -> bool:
+    """Whether a file holds many examples."""
+    return path.suffix.lower() in (".npy", *TABLES)
 
 
 def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
     """Where each file goes: under its own name, and its own sub-folders if a folder was given."""
     found: dict[Path, Path] = {}
     for source in given:
-        if not source.is_dir() and source.suffix.lower() not in {*SUFFIXES, ".npy"}:
-            raise UserError(
-                f"{source} is not a folder, an .npy file, or an image of these kinds: {', '.join(sorted(SUFFIXES))}."
-            )
+        if not (source.is_dir() or has_rows(source) or source.suffix.lower() in SUFFIXES):
+            require_flat(source)
+            kinds = ", ".join([*sorted(SUFFIXES), ".npy", *TABLES])
+            raise UserError(f"{source} is not a folder, or a file of these kinds: {kinds}.")
+        if source.name == LISTING:
+            raise UserError(f"{LISTING} is the name of the table of readings. Rename {source}.")
         if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
             raise UserError(f"--out {out} lies in {source}, where edits would mix with the originals. Choose another.")
         pairs = (
@@ -63,38 +77,49 @@ def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
     return found
 
 
-def write_renderings(model: Model, files: dict[Path, Path], values: Values) -> None:
-    """`files` maps each file to write to its original."""
-    trained, images = model.trained, []
-    for target, original in files.items():
-        if is_array(original):
-            (given,) = load_arrays(original).values()
-            rendering = counterfactual(trained, model.start(given), values, rendered=True)
-            save_array(target, laid_out_as(unscaled(rendering, model.preprocess).numpy(), given))
-        else:
-            images.append(target)
-    for first in range(0, len(images), trained.chunk):
-        group = images[first : first + trained.chunk]
-        edited = counterfactual(trained, model.start([files[target] for target in group]), values, rendered=True)
-        pictures.save_each(edited, model.preprocess, group)
+def write_renderings(trained: Trained, files: dict[Path, Path], values: Values) -> Readings:
+    """`files` maps each image to write to its original."""
+    preprocess = trained.header.preprocess
+    start = Start.of(trained, as_input(list(files.values()), preprocess))
+    pictures.save_each(rendering := counterfactual(trained, start, values, rendered=True), preprocess, list(files))
+    return Readings.of(trained, start, trained.set(start.z, values), rendering)
 
 
-def write_array(trained: Trained, source: Path, target: Path, values: Values) -> Readings:
+def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> Readings:
     """Whole numbers stay so in images, but features become floats."""
     preprocess, (given,) = trained.header.preprocess, load_arrays(source).values()
     between = value_range(batch := as_batch(given, preprocess), preprocess, str(source))
-    own = whole_array(batch, between, preprocess, str(source))
-    start = Start.of(trained, own.seen(preprocess))
-    wanted = wanted_latents(trained, start.z, values)
-    edited = replace(own, x=torch.cat(edited_whole(trained, start, wanted, [own])))
-    numbers = (
-        channels_first(batch, "") if trained.header.data.is_image else batch.astype(np.result_type(batch, np.float32))
-    )
-    save_array(target, laid_out_as(in_units(edited.x, own.x, numbers, *between), given))
-    return Readings.of(trained, start, wanted, edited.seen(preprocess))
+    own, kept = whole_array(batch, between, preprocess, str(source)), kept_values(trained, job.keep, job.values)
+    if not trained.header.data.is_image:
+        edited, readings = edit_vectors(trained, own.x, job.values, kept, job.rendered)
+        result = in_units(edited, own.x, batch.astype(np.result_type(batch, np.float32)), *between)
+    elif job.rendered:
+        rendering = counterfactual(trained, start := Start.of(trained, own.seen(preprocess)), job.values, rendered=True)
+        readings = Readings.of(trained, start, trained.set(start.z, job.values), rendering)
+        result = unscaled(rendering, preprocess).numpy()
+    else:
+        wanted = wanted_latents(trained, (start := Start.of(trained, own.seen(preprocess))).z, job.values)
+        whole = replace(own, x=torch.cat(edited_whole(trained, start, wanted, [own])))
+        readings = Readings.of(trained, start, wanted, whole.seen(preprocess))
+        result = in_units(whole.x, own.x, channels_first(batch, "", preprocess.shape[0]), *between)
+    with atomic(target) as temporary, temporary.open("wb") as file:
+        np.save(file, laid_out_as(result, given))
+    return readings
 
 
-def write_images(trained: Trained, originals: list[Original], targets: list[Path], values: Values) -> Readings:
+def write_table(trained: Trained, source: Path, target: Path, job: Editing) -> Readings:
+    table, cells, readings = edit_rows(trained, read_table(source), job.values, job.keep, job.rendered)
+    rewrite(table, cells, target)
+    return readings
+
+
+def pixels_in(original: Original | Stack) -> int:
+    """Three channels count as one image."""
+    channels, height, width = original.raster.values.shape
+    return height * width * -(-channels // 3)
+
+
+def write_images(trained: Trained, originals: list[Original | Stack], targets: list[Path], values: Values) -> Readings:
     """A file that needs no change is copied."""
     preprocess = trained.header.preprocess
     ranges = [range_of(each.raster, preprocess, str(each.path)) for each in originals]
@@ -117,66 +142,96 @@ def write_images(trained: Trained, originals: list[Original], targets: list[Path
         )
         return Whole(edited, preprocess.crop).seen(preprocess)
 
-    room = MOST_PIXELS // MOST_WRITERS // max(each.image.width * each.image.height for each in originals)
+    room = MOST_PIXELS // MOST_WRITERS // max(pixels_in(each) for each in originals)
     with ThreadPoolExecutor(max(1, min(torch.get_num_threads(), MOST_WRITERS, room))) as pool:
         written = list(pool.map(write, range(len(x)), list(edits_of(trained, start, wanted))))
     return Readings.of(trained, start, wanted, torch.cat(written))
 
 
-def groups_of(files: dict[Path, Path], most: int) -> Iterator[dict[Path, Original]]:
-    """Each target with its original, decoded, so many at a time that memory does not follow their number."""
-    group: dict[Path, Original] = {}
-    for target, source in files.items():
-        group[target] = Original.read(source)
-        if len(group) == most or sum(each.image.width * each.image.height for each in group.values()) > MOST_PIXELS:
-            yield group
-            group = {}
-    if group:
-        yield group
+def first_originals(paths: Iterable[Path]) -> list[Original | Stack]:
+    """So many of them, decoded, that memory does not follow their number."""
+    found, pixels = [], 0
+    for path in paths:
+        found.append(read_original(path))
+        if (pixels := pixels + pixels_in(found[-1])) > MOST_PIXELS:
+            break
+    return found
 
 
-def write_edits(trained: Trained, files: dict[Path, Path], values: Values, root: Path) -> pd.DataFrame:
-    """`files` maps each file to write, under `root`, to its original. Gives the table of readings."""
-    tables, images = [], {target: source for target, source in files.items() if not is_array(source)}
-    with tqdm(total=len(files), unit="file", leave=False, disable=None) as bar:
-        for group in groups_of(images, trained.chunk):
-            readings = write_images(trained, list(group.values()), list(group), values)
-            tables.append(edit_table(trained, [each.relative_to(root).as_posix() for each in group], readings))
-            bar.update(len(group))
+def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: Path) -> tuple[list[str], Readings]:
+    """`files` maps each file to write, under `root`, to its original. Gives each example's name and readings."""
+    images = {target: source for target, source in files.items() if not has_rows(source)}
+    names, parts = [target.relative_to(root).as_posix() for target in images], list[Readings]()
+    with progress_bar(len(files), "file") as bar:
+        done, targets = 0, list(images)
+        while done < len(targets):
+            group = {target: images[target] for target in targets[done : done + trained.chunk]}
+            originals = [] if job.rendered else first_originals(group.values())
+            values = for_rows(job.values, done, done + len(originals or group))
+            if job.rendered:
+                parts.append(write_renderings(trained, group, values))
+            else:
+                parts.append(write_images(trained, originals, list(group), values))
+            done += len(originals or group)
+            bar.update(len(originals or group))
         for target in (each for each in files if each not in images):
-            readings, name = write_array(trained, files[target], target, values), target.relative_to(root).as_posix()
-            tables.append(edit_table(trained, [f"{name}[{row}]" for row in range(len(readings.before))], readings))
+            write = write_array if target.suffix.lower() == ".npy" else write_table
+            parts.append(write(trained, files[target], target, job))
+            names += [f"{target.relative_to(root).as_posix()}[{row}]" for row in range(len(parts[-1].before))]
             bar.update()
-    return pd.concat(tables)
+    return names, Readings.joined(parts)
+
+
+def examples_in(trained: Trained, files: dict[Path, Path], out: Path) -> tuple[Sequence[str] | None, int]:
+    """Their names, if they have any, and their number: for a value to go with each."""
+    if not any(map(has_rows, files)):
+        return [target.relative_to(out).as_posix() for target in files], len(files)
+    if len(files) > 1:
+        raise UserError("A value for each example goes with image files, or with one array or table.")
+    preprocess, (source,) = trained.header.preprocess, files.values()
+    if source.suffix.lower() == ".npy":
+        return None, len(as_batch(load_arrays(source)[source.stem], preprocess))
+    return ids_in(table := read_table(source), trained.config.data, preprocess), len(table.cells)
 
 
 def edit_files(
-    model: Model, given: Sequence[Path], values: Values, out: Path, rendered: bool = False, force: bool = False
+    trained: Trained, given: Sequence[Path], job: Editing, out: Path, table: Path | None = None, force: bool = False
 ) -> Outcome:
-    """The edits are made aside and then moved into place, so that a bad file leaves no half-done folder."""
-    files, table, listing = destinations(given, out), None, out / "edits.csv"
-    model.trained.set(torch.zeros(1, len(model.names)), values)
+    """The edits are made aside and then moved into place, so that a bad file leaves no half-done folder.
+
+    `table` has values for each example.
+    """
+    files, listing, count = destinations(given, out), out / LISTING, 1
+    job = replace(job, values=spelled_out(trained, job.values))
+    if table or any(len(listed(each)) > 1 for each in job.values.values()):
+        ids, count = examples_in(trained, files, out)
+        source = given[0] if len(given) == 1 and not (ids and given[0].suffix.lower() in SUFFIXES) else given[0].parent
+        job = replace(
+            job,
+            values=spelled_out(trained, job.values, from_table(trained, table, source, ids, count) if table else {}),
+        )
+    trained.set(torch.zeros(count, len(trained.names)), job.values)
+    if trained.header.data.is_image:
+        kept_values(trained, job.keep, job.values)
     nearest = next(folder for folder in (out, *out.resolve().parents) if folder.is_dir())
     extended = bool(written_by_gvae([listing]))
+    outputs = outputs_for(trained, [*files.values(), table], force)
     with (
-        outputs_for(model.trained, list(files.values()), force).writing(
-            out, [*files, *[listing] * (extended or not rendered)]
-        ),
+        outputs.writing(out, [*files, *[listing] * (extended or not job.rendered)]),
         TemporaryDirectory(prefix=".gvae-", dir=nearest) as aside,
     ):
         staged = {target: Path(aside, target.relative_to(out)) for target in files}
-        sources = {staged[target]: original for target, original in files.items()}
-        if rendered:
-            write_renderings(model, sources, values)
-        else:
-            table = write_edits(model.trained, sources, values, Path(aside))
+        names, readings = write_edits(trained, {staged[each]: files[each] for each in files}, job, Path(aside))
+        asked = [dial.name for name in job.values if (dial := trained.named_dial(name))]
+        rows = None if job.rendered else edit_table(trained, names, readings, asked)
         for target, path in staged.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, target)
         if extended:
-            write_csv(listing, with_earlier_rows(listing, [each.relative_to(out).as_posix() for each in files], table))
-        elif table is not None:
-            write_csv(listing, table)
-    if table is None:
+            write_csv(listing, with_earlier_rows(listing, [each.relative_to(out).as_posix() for each in files], rows))
+        elif rows is not None:
+            write_csv(listing, rows)
+    say_outside(trained, readings.before, readings.wanted)
+    if rows is None:
         return Outcome(len(files), out)
-    return Outcome(len(files), out, table["result"].value_counts().to_dict(), listing)
+    return Outcome(len(files), out, rows["result"].value_counts().to_dict(), listing)

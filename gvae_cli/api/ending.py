@@ -4,8 +4,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from gvae_cli.core import Results
-from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.dataset import Dataset, digest
 from gvae_cli.data.files import atomic
 from gvae_cli.data.ledger import record
 from gvae_cli.evaluation import heldout
@@ -14,7 +16,7 @@ from gvae_cli.evaluation.validation import overfitting
 from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures, traversal
 from gvae_cli.storage.checkpoint import Header
-from gvae_cli.storage.runs import Run
+from gvae_cli.storage.runs import HELD_OUT, Run
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,44 @@ def course(header: Header, history: list[Results]) -> Results:
     return {"cooled_from": header.cooling and header.cooling.origin, "kept_step": header.best.step}
 
 
+def what_is_scored(trained: Trained, data: Dataset) -> Results:
+    """Hashes, by which `compare` knows whether two runs were scored on the same examples, and saw them alike."""
+    rows, preprocess = data.splits[data.held_out], trained.header.preprocess
+    names = sorted(name.rpartition("/")[2] for name in data.ids_of(rows)), data.ids is not None or data.name
+
+    def hashed(value: object) -> str:
+        return digest([np.frombuffer(json.dumps(value).encode(), np.uint8)])[:16]
+
+    def labels(name: str) -> list[str]:
+        column = data.columns[name]
+        return sorted(map(str, np.array(column.names() if column.classes else column.values, object)[rows]))
+
+    return {
+        "model": trained.header.identity,
+        "contents": hashed(np.sort(data.hashes[rows]).tolist()),
+        "names": hashed(names),
+        "view": hashed(preprocess.model_dump(include={"shape", "crop", "low", "high"})),
+        "labels": {
+            dial.name: hashed(labels(dial.name))
+            for dial in trained.dials
+            if dial.attribute and dial.name in data.columns
+        },
+    }
+
+
+def measured(trained: Trained, data: Dataset) -> Results:
+    about = {"checked": data.checked, "scored": what_is_scored(trained, data)}
+    return heldout.side_by_side(trained, data) | about | {"audit": audit(trained, data, full=False)}
+
+
 def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
     history = run.history()
-    metrics = heldout.side_by_side(trained, data) | course(trained.header, history)
+    metrics = measured(trained, data) | course(trained.header, history)
     drawn = {"Traversals": run.folder / "traversal.png"}
     start = traversal.real_starting_points(trained, data)
-    panels = traversal.traversal(trained, start, traversal.shown_by_default(trained), rendered=not trained.blends)
+    panels = traversal.traversal(
+        trained, start, traversal.shown_by_default(trained), rendered=not trained.keeps_originals
+    )
     pictures.save(panels, trained.header.preprocess, drawn["Traversals"])
     if any("val_loss" in line for line in history):
         from gvae_cli.render.curves import curves  # matplotlib is slow to import.
@@ -46,7 +80,6 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
         with atomic(drawn["Curves"]) as temporary:
             curves(history, baseline, metrics.get("kept_step"), cooling).save(temporary)
     record(list(drawn.values()), drawn["Traversals"])
-    metrics["audit"] = audit(trained, data, full=False)
-    with atomic(run.folder / "heldout.json") as temporary:
+    with atomic(run.folder / HELD_OUT) as temporary:
         temporary.write_text(json.dumps(metrics, indent=2))
     return Ending(metrics, drawn)

@@ -1,13 +1,15 @@
 """Guides as plain modules, for somebody's own training loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from gvae_cli.api.inputs import as_numpy
 from gvae_cli.config.parts import Named
 from gvae_cli.config.plan import defaults
 from gvae_cli.config.preset import pick_preset
@@ -32,6 +34,14 @@ OWN_LOOP: dict[str, Settings] = {"supervised": {"teach": False, "saturate": Fals
 """Somebody's own decoder sees the model latents as they are, so nothing that changes them can be used."""
 
 
+def as_label_array(labels: Any) -> np.ndarray:
+    """Numbers with NaN where one is missing, or words with a blank."""
+    values = pd.Series(np.array(labels, object) if isinstance(labels, list | tuple) else as_numpy(labels))
+    if any(isinstance(each, str) for each in values):
+        return values.fillna("").to_numpy(str)
+    return values.to_numpy(np.float32, na_value=np.nan)
+
+
 class Guidance(nn.Module):
     """A guide on the first latents of your own VAE. Add its parameters to your optimiser, and its loss to yours.
 
@@ -50,15 +60,15 @@ class Guidance(nn.Module):
         **settings: Any,
     ) -> None:
         super().__init__()
-        arrays = {key: torch.as_tensor(each).cpu().numpy() for key, each in (labels or {}).items()}
-        attributes = {
-            key: as_column(each, None, key).describe(key, np.arange(len(each))) for key, each in arrays.items()
-        }
+        arrays = {key: as_label_array(each) for key, each in (labels if labels is not None else {}).items()}
+        columns = {key: as_column(each, None, key) for key, each in arrays.items()}
+        attributes = {key: column.describe(key, np.arange(len(column.values))) for key, column in columns.items()}
         self.codes = {
-            key: torch.tensor(np.unique(each[~np.isnan(each)])).float()
-            for key, each in arrays.items()
-            if attributes[key].classes
+            key: dict(zip(arrays[key].tolist(), column.values.tolist(), strict=True))
+            for key, column in columns.items()
+            if column.classes
         }
+        """Each label, as it was given → its class's index."""
         sample = examples[torch.linspace(0, len(examples) - 1, min(len(examples), SAMPLE)).long()].cpu()
         data = DataSpec(shape=examples.shape[1:], size=len(examples), attributes=tuple(attributes.values()))
         guide, traits = Named.of("guide", name), traits_of(sample)
@@ -74,25 +84,30 @@ class Guidance(nn.Module):
         """The last call's loss, term by term."""
 
     @property
-    def dials(self) -> Sequence[Dial]:
-        return self.guide.dials()
+    def dials(self) -> dict[str, Dial]:
+        return {dial.name: dial for dial in self.guide.dials()}
 
     def views(self, x: Tensor) -> Tensor:
         """The batch to encode and reconstruct in place of `x`. Without it, there is no equivariance or alignment."""
         self.viewed = self.guide.views(Batch(x[:, None]))
         return self.viewed.x[:, 0]
 
-    def numbered(self, name: str, label: Tensor) -> Tensor:
+    def numbered(self, name: str, label: Any, device: torch.device) -> Tensor:
         if name not in self.codes:
-            return label.float()
-        same = label[:, None] == self.codes[name].to(label.device)
-        return torch.where(same.any(1), same.float().argmax(1), torch.nan)
+            return (
+                label.float() if isinstance(label, Tensor) else torch.tensor(as_label_array(label)).float().to(device)
+            )
+        return torch.tensor(
+            [self.codes[name].get(each, np.nan) for each in as_label_array(label).tolist()], device=device
+        )
 
     def forward(
-        self, x: Tensor, mean: Tensor, logvar: Tensor, z: Tensor, labels: Mapping[str, Tensor] | None = None
+        self, x: Tensor, mean: Tensor, logvar: Tensor, z: Tensor, labels: Mapping[str, Any] | None = None
     ) -> Tensor:
         """The guide's loss, in nats an image. Any adversary's loss is in it, and reaches only that adversary."""
-        numbered = {name: self.numbered(name, each) for name, each in (labels or {}).items()}
+        numbered = {
+            name: self.numbered(name, each, x.device) for name, each in (labels if labels is not None else {}).items()
+        }
         batch, self.viewed = replace(self.viewed or Batch(x), x=x[:, None], labels=numbered), None
         step = Step(batch, Posterior(mean, logvar), z)
         adversaries = nn.ModuleList(each for each in self.guide.modules() if isinstance(each, Adversary))

@@ -1,9 +1,11 @@
-"""Files, PIL images, arrays and tensors → the model's input."""
+"""Files, PIL images, arrays, tensors and DataFrames → the model's input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image
 from torch import Tensor
@@ -11,28 +13,47 @@ from torch import Tensor
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import given_array
 from gvae_cli.data.config import Preprocess
+from gvae_cli.data.features import vectors_for
 from gvae_cli.data.pixels import Whole, from_pixels, model_input, range_of
 from gvae_cli.data.rasters import Raster, from_pillow, read_image
+from gvae_cli.data.tables import TABLES, Table, read_table
 
-Example = str | Path | Image.Image | np.ndarray | Tensor
-Examples = Example | Sequence[Example]
+Example: TypeAlias = str | Path | Image.Image | np.ndarray | Tensor | pd.DataFrame | pd.Series
+Examples: TypeAlias = Example | Sequence[Example]
+FRAME = Path("The DataFrame")
 
 
-def unpacked(examples: Examples) -> Iterator[tuple[Raster, str] | np.ndarray]:
+def as_numpy(values: Any) -> np.ndarray:
+    if isinstance(values, Tensor):
+        return values.detach().cpu().to(values.dtype if values.dtype != torch.bfloat16 else torch.float32).numpy()
+    return np.asarray(values)
+
+
+def as_rows(rows: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """A Series is one row."""
+    return rows.to_frame().T.infer_objects() if isinstance(rows, pd.Series) else rows
+
+
+def unpacked(examples: Examples, preprocess: Preprocess) -> Iterator[tuple[Raster, str] | np.ndarray]:
     """Each image's pixels with its name, and each array as it is."""
-    if isinstance(examples, Tensor):
-        examples = (
-            examples.detach().cpu().to(examples.dtype if examples.dtype != torch.bfloat16 else torch.float32).numpy()
-        )
-    if isinstance(examples, np.ndarray):
-        yield examples
+    if isinstance(examples, pd.DataFrame | pd.Series):
+        frame = as_rows(examples)
+        yield vectors_for(Table.of_frame(frame, FRAME), preprocess) if preprocess.features else as_numpy(frame)
+    elif isinstance(examples, np.ndarray | Tensor):
+        yield as_numpy(examples)
     elif isinstance(examples, Image.Image):
         yield from_pillow(examples), "The image"
+    elif isinstance(examples, str | Path) and Path(examples).suffix.lower() in TABLES:
+        yield vectors_for(read_table(Path(examples).expanduser()), preprocess)
     elif isinstance(examples, str | Path):
         yield read_image(Path(examples).expanduser()), str(examples)
+    elif not isinstance(examples, Iterable):
+        raise UserError(
+            f"An example is a file, a PIL image, an array, a tensor or a DataFrame, not {type(examples).__name__}."
+        )
     elif listed := list(examples):
         for each in listed:
-            yield from unpacked(each)
+            yield from unpacked(each, preprocess)
     else:
         raise UserError("No example was given.")
 
@@ -43,7 +64,7 @@ def as_input(examples: Examples, preprocess: Preprocess) -> Tensor:
     def from_image(raster: Raster, name: str) -> Tensor:
         return model_input(raster, range_of(raster, preprocess, name), preprocess, name)[None]
 
-    given = unpacked(examples)
+    given = unpacked(examples, preprocess)
     return torch.cat(
         [
             from_image(*each) if isinstance(each, tuple) else given_array(each, preprocess).seen(preprocess)
@@ -59,7 +80,7 @@ def to_edit(examples: Examples, preprocess: Preprocess) -> list[tuple[Tensor, Wh
         own = given_array(array, preprocess)
         return own.seen(preprocess), own
 
-    given = unpacked(examples)
+    given = unpacked(examples, preprocess)
     return [
         from_pixels(each[0], preprocess, each[1]) if isinstance(each, tuple) else from_array(each) for each in given
     ]

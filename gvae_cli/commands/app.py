@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from gvae_cli.commands import (
+    compare,
     edit,
     encode,
     evaluate,
@@ -22,6 +23,7 @@ from gvae_cli.commands import (
     inspect,
     interpolate,
     listing,
+    predict,
     reproduce,
     sample,
     train,
@@ -94,9 +96,11 @@ for name, command in {
     "traverse": traverse.traverse,
     "sample": sample.sample,
     "edit": edit.edit,
+    "predict": predict.predict,
     "interpolate": interpolate.interpolate,
     "encode": encode.encode,
     "eval": evaluate.evaluate,
+    "compare": compare.compare,
     "fid": fid.fid,
     "fewshot": fewshot.fewshot,
     "reproduce": reproduce.reproduce,

@@ -3,11 +3,15 @@
 import json
 import logging
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 
 from gvae_cli.text import inert
+
+if TYPE_CHECKING:
+    from gvae_cli.render.display import Findings, Passage
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -33,6 +37,21 @@ def say_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]
         table.add_row(*map(inert, row))
     out.print(inert(title), style="bold", soft_wrap=True)
     out.print(table)
+
+
+def say_passages(passages: Iterable["Passage"]) -> None:
+    for each in passages:
+        if isinstance(each, str):
+            say(each)
+        else:
+            say_table(each.title, each.header, each.rows)
+
+
+def say_findings(found: "Findings", as_json: bool) -> None:
+    if as_json:
+        say_json(found)
+    else:
+        say_passages(found.passages)
 
 
 class Notes(logging.Handler):

@@ -11,24 +11,26 @@ from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, For
 
 def edit(
     checkpoint: Checkpoint,
-    images: Annotated[list[Path], Argument(metavar="IMAGE|DIR...", help="Images, folders of them, or .npy files.")],
+    examples: Annotated[
+        list[Path],
+        Argument(metavar="IMAGE|DIR|TABLE...", help="Images, folders of them, .npy files, or tables of features."),
+    ],
     pairs: Assignments = None,
+    values: Annotated[
+        Path | None, Option(metavar="TABLE", help="A value for each example, in columns named as in age, or age+=.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Hold a feature fixed; repeat it for more.")
+    ] = None,
     out: Annotated[Path, Option(help="The folder for the edited files, which keep their names.")] = Path("edited"),
     rendered: Rendered = False,
     force: Force = False,
     backbone: Code = None,
     device: Device = "auto",
 ) -> None:
-    """Set dials on your own images."""
+    """Set dials on your own images or tables."""
     from gvae_cli import api
-    from gvae_cli.api.editing import edit_files
-    from gvae_cli.render.edit_table import summary
 
-    values = assignments(pairs)
+    shared = assignments(pairs)
     model = api.load(checkpoint, device, backbone)
-    if not values:
-        raise api.UserError(
-            f"Say what to change, with --set NAME=VALUE. The dials: {', '.join(model.dials) or 'z1, z2, ...'}."
-        )
-    for line in summary(edit_files(model, images, values, out, rendered, force)):
-        say(line)
+    say(str(model.edit_files(examples, shared, table=values, keep=keep or (), out=out, rendered=rendered, force=force)))

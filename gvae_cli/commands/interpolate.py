@@ -24,18 +24,7 @@ def interpolate(
 ) -> None:
     """Draw the way from one image to another."""
     from gvae_cli import api
-    from gvae_cli.api.inputs import as_input
-    from gvae_cli.api.outputs import outputs_for
-    from gvae_cli.core.errors import choose
-    from gvae_cli.render import pictures, traversal
 
     check_suffix(out, ".png", ".gif")
-    model = api.load(checkpoint, device, backbone)
-    divided = 0 < model.trained.guided < len(model.names)
-    parts = [choose("part", name, traversal.PARTS) for name in words(part)] or traversal.PARTS[: 3 if divided else 1]
-    if not divided and set(parts) != {"all"}:
-        raise api.UserError("This model's latents are all guided or all unguided, so only --part all means anything.")
-    panels = traversal.interpolation(model.trained, as_input([a, b], model.preprocess), parts, steps)
-    with outputs_for(model.trained, [a, b], force).writing(out):
-        pictures.save(panels, model.preprocess, out)
+    api.load(checkpoint, device, backbone).interpolate(a, b, parts=words(part), steps=steps, out=out, force=force)
     say(f"Wrote {out}")

@@ -20,6 +20,7 @@ Data = Annotated[str | None, Option(metavar="NAME|PATH", help="The data; by defa
 Labels = Annotated[
     list[Path] | None, Option(metavar="TABLE", help="The labels, in one table or several; by default, the model's own.")
 ]
+Split = Annotated[str, Option(metavar="train|validation|test|all", help="Which examples.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that gvae did not write, unless it is an input.")]
 Code = Annotated[
     str | None, Option(metavar="FILE.py:CLASS", help="The backbone's code, if the model was trained with your own.")
@@ -30,7 +31,9 @@ Rendered = Annotated[
 Assignments = Annotated[
     list[str] | None,
     Option(
-        "--set", metavar="NAME=VALUE", help="Set a dial in its own units, or a latent as in z3=1.5; repeat it for more."
+        "--set",
+        metavar="NAME=VALUE",
+        help="Set a dial in its own units, or move it, as in age+=10; repeat it for more.",
     ),
 ]
 

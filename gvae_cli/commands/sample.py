@@ -1,5 +1,6 @@
 """gvae sample"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,9 +17,9 @@ def sample(
     pairs: Assignments = None,
     count: Annotated[int, Option("-n", "--count", min=1, max=100_000, help="How many.")] = 32,
     image: Annotated[list[Path] | None, Option(help="Draw more of the kind that these images show; repeat it.")] = None,
-    out: Annotated[Path, Option(help="A .png grid, an .npy array, or a folder for one file each.")] = Path(
-        "samples.png"
-    ),
+    out: Annotated[
+        Path, Option(help="A .png grid, an .npy array, a .csv of features, or a folder for one file each.")
+    ] = Path("samples.png"),
     seed: Seed = 0,
     force: Force = False,
     backbone: Code = None,
@@ -30,26 +31,36 @@ def sample(
     from gvae_cli import api
     from gvae_cli.api.inputs import as_input
     from gvae_cli.api.outputs import outputs_for
+    from gvae_cli.data.arrays import unscaled
+    from gvae_cli.data.features import as_frame
     from gvae_cli.data.files import atomic
+    from gvae_cli.data.rasters import is_stack
     from gvae_cli.render import pictures
+    from gvae_cli.render.exports import write_frame
 
     values = assignments(pairs)
     model = api.load(checkpoint, device, backbone)
     given = as_input(image, model.preprocess) if image else None
-    outputs = outputs_for(model.trained, image or [], force)
+    outputs, draw = (
+        outputs_for(model.trained, image or [], force),
+        partial(model.drawn, count, values, image or None, seed),
+    )
     if out.suffix.lower() == ".npy":
         with outputs.writing(out), atomic(out) as temporary, temporary.open("wb") as file:
-            np.save(file, model.sample(count, values, image or None, seed).numpy())
+            np.save(file, unscaled(draw(), model.preprocess).numpy())
+    elif out.suffix.lower() == ".csv" and not model.trained.header.data.is_image:
+        with outputs.writing(out):
+            write_frame(out, as_frame(draw(), model.preprocess))
     elif out.suffix and not out.is_dir():
         check_suffix(out, ".png", ".npy")
         if count > MOST_IN_GRID:
             raise api.UserError(f"A grid holds at most {MOST_IN_GRID:,} images. Give --out a folder.")
         title = ", ".join(pairs or []) or "samples"
-        panels = [pictures.sheet(model.trained.sample(count, values, given, seed), title)]
+        panels = [pictures.sheet(draw(), title)]
         with outputs.writing(out):
             pictures.save(panels if given is None else [pictures.sheet(given, "given"), *panels], model.preprocess, out)
     else:
-        paths = [out / f"{i:05d}.png" for i in range(count)]
+        paths = [out / f"{i:05d}.{'tif' if is_stack(model.preprocess.shape) else 'png'}" for i in range(count)]
         with outputs.writing(out, paths):
-            pictures.save_each(model.trained.sample(count, values, given, seed), model.preprocess, paths)
+            pictures.save_each(draw(), model.preprocess, paths)
     say(f"Wrote {count:,} samples to {out}")

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from gvae_cli.commands.console import note, say, say_json, say_table
+from gvae_cli.commands.console import note, say, say_json, say_passages
 from gvae_cli.commands.options import Device, Json, assignments
-from gvae_cli.commands.verdicts import say_verdicts
 
 
 def flag(panel: str, text: str, *names: str, **more: Any) -> Any:
@@ -18,11 +17,13 @@ def flag(panel: str, text: str, *names: str, **more: Any) -> Any:
 def train(
     data: Annotated[
         str | None,
-        flag("Data", "A named set (see `gvae list`) or a path. Default: shapes.", metavar="NAME|PATH"),
+        flag(
+            "Data", "A named set (see `gvae list`), images, an array or a table. Default: shapes.", metavar="NAME|PATH"
+        ),
     ] = None,
     labels: Annotated[
         list[Path] | None,
-        flag("Data", "A CSV, TSV, xlsx or JSON table, joined by file name; repeat it.", metavar="TABLE"),
+        flag("Data", "A CSV, TSV, xlsx, Parquet or JSON table, joined by file name; repeat it.", metavar="TABLE"),
     ] = None,
     attrs: Annotated[str | None, flag("Data", "The attributes that get dials.", metavar="A,B")] = None,
     types: Annotated[
@@ -32,13 +33,19 @@ def train(
     group: Annotated[
         str | None, flag("Data", "Keep each of this column's groups on one side of the split.", metavar="COLUMN")
     ] = None,
+    split_column: Annotated[
+        str | None,
+        flag(
+            "Data", "A column of train, val and test; or the values to hold out, as in site=B.", metavar="COLUMN[=A,B]"
+        ),
+    ] = None,
     classes: Annotated[str | None, flag("Data", "Keep only these classes.", metavar="A,B")] = None,
     crop: Annotated[
         str | None, flag("Data", "Use only this many central pixels, before any resizing.", metavar="N|HxW")
     ] = None,
     image_size: Annotated[str | None, flag("Data", "Resize the images.", metavar="N|HxW")] = None,
     backbone: Annotated[
-        str | None, flag("Model", "See `gvae list`; or timm:NAME, or file.py:Class. Default: conv-vae.")
+        str | None, flag("Model", "See `gvae list`; or timm:NAME, or file.py:Class. Default: by the data.")
     ] = None,
     guide: Annotated[
         list[str] | None,
@@ -66,6 +73,10 @@ def train(
     config: Annotated[Path | None, Option(help="Settings from a TOML file, such as a run's config.toml.")] = None,
     opt: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Any setting, as in train.warmup=0.1.")] = None,
     out: Annotated[Path | None, Option(help="The run's folder. Default: a new one under runs/.")] = None,
+    from_: Annotated[
+        str | None,
+        Option("--from", metavar="CKPT", help="Start from this model: for longer, or on new data or attributes."),
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Continue --out, or else the newest unfinished run.")] = False,
     device: Device = "auto",
     as_json: Json = False,
@@ -76,12 +87,13 @@ def train(
     from gvae_cli import api
     from gvae_cli.commands.progress import Progress
     from gvae_cli.config.settings import parse_option
+    from gvae_cli.render.audit_text import said
     from gvae_cli.render.findings import held_out_table, remarks
 
     options = dict(map(parse_option, opt or []))
     if types:
         options["data.types"] = assignments(types, "--type takes NAME=KIND, as in age=continuous")
-    default_data = not (data or config or resume or "data.source" in options)
+    default_data = not (data or config or resume or from_ or "data.source" in options)
     with Progress(note if as_json else say, default_data) as progress:
         model = api.train(**arguments, options=options, watcher=progress)
     if (ending := progress.ending) is None:  # Under torchrun, only the first process reports.
@@ -100,11 +112,8 @@ def train(
             }
         )
         return
-    table = held_out_table(ending.metrics)
-    say_table(table.title, table.header, table.rows)
-    for remark in remarks(ending.metrics):
-        say(remark)
-    say_verdicts(ending.metrics["audit"])
+    metrics = ending.metrics
+    say_passages([held_out_table(metrics, metrics["checked"]), *remarks(metrics), *said(metrics["audit"])])
     for name, path in ending.pictures.items():
         say(f"{name}: {path}")
     say(f"Next: gvae traverse {shlex.quote(str(model.path.parent))} --dim 1 --out dial.gif")

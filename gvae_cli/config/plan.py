@@ -32,7 +32,7 @@ MOST_EPOCHS, LEAST_STEPS = 300, 1000
 PATIENCE = 0.2
 TRAINED_PER_VALIDATED, MOST_VALIDATIONS = 35, 60
 """Training sees this many images for each that is validated, which keeps validation under 5% of the time."""
-WORKED_OUT, CHECKED = "worked out", "checked"
+WORKED_OUT, CHECKED, FOUND = "worked out", "checked", "found"
 
 
 @dataclass(frozen=True)
@@ -151,14 +151,24 @@ def worked_out(asked: Settings, suggested: Settings, parts: list[Named], data: D
     return Layer.of(WORKED_OUT, {"latent_dim": latent_dim + objective.claim(settings, spec), "train": train})
 
 
+def with_suited_parts(asked: Layer, spec: DataSpec) -> Layer:
+    """The parts that nobody named follow from the data."""
+    if asked.origins.get("backbone.name") == "default" and not spec.is_image:
+        own = section(asked.settings, "backbone") | {"name": "feature-vae"}
+        asked = Layer(asked.settings | {"backbone": own}, asked.origins)
+    if asked.origins.get("guide") == FOUND and not spec.attributes:
+        asked = Layer(asked.settings | {"guide": {"unsupervised": {}}}, asked.origins)
+    return asked
+
+
 def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data, cuda: bool = False) -> Plan:
     """`asked` names its backbone, objective and guides; all else may be left out."""
-    parts = parts_in(asked.settings)
-    backbone = parts[0]
+    backbone = parts_in(asked.settings)[0]
     reading = data_config(layered(data_defaults(backbone), asked).settings, backbone)
     data = load(reading)
     spec = describe(data, reading)
-    traits: Traits = traits_of(data.training_sample(SAMPLE)) | {"images": spec.size, "cuda": int(cuda)}
+    backbone = (parts := parts_in((asked := with_suited_parts(asked, spec)).settings))[0]
+    traits: Traits = traits_of(data.training_sample(SAMPLE), spec.signal) | {"images": spec.size, "cuda": int(cuda)}
     preset, reason = pick_preset(asked.settings.get("preset"), traits)
 
     # The preset may change how the data is read, and the backbone's settings say how large a set is.

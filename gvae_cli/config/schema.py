@@ -93,6 +93,8 @@ class RunConfig(Config):
     """As `--recipe`."""
     preset: str
     """As `--preset`. It is picked by the data unless it is given."""
+    parent: str | None = None
+    """As `--from`."""
     seed: int = Field(0, ge=0, lt=2**63)
     """As `--seed`."""
     latent_dim: int = Field(ge=1, le=4096)
@@ -116,4 +118,10 @@ class RunConfig(Config):
         backbone = self.backbone.model_copy(update={"name": shareable_name(self.backbone.name)})
         weights = self.train.perceptual_weights
         train = self.train.model_copy(update={"perceptual_weights": weights and PurePath(weights).name})
-        return self.model_copy(update={"data": self.data.shareable(), "train": train, "backbone": backbone})
+        own = {
+            "parent": self.parent and "./parent",
+            "data": self.data.shareable(),
+            "train": train,
+            "backbone": backbone,
+        }
+        return self.model_copy(update=own)

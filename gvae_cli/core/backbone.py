@@ -38,11 +38,15 @@ class Backbone(Part):
     data_defaults: ClassVar[Settings] = {}
     """Suggested settings that must be known before the data is read."""
     takes_vectors: ClassVar[bool] = False
+    takes_gaps: ClassVar[bool] = False
+    """Whether a vector may hold NaN, for a value that is missing."""
 
     def __init__(self, config: Any, data: DataSpec, latent_dim: int) -> None:
         super().__init__(config, data)
         if not (data.is_image or self.takes_vectors):
-            raise UserError("This backbone takes images, but the data holds vectors. Use --backbone mlp-vae.")
+            raise UserError("This backbone takes images, but the data holds vectors. Use --backbone feature-vae.")
+        if data.gaps and not self.takes_gaps:
+            raise UserError("The data has missing values, which this backbone can't mask. Use --backbone feature-vae.")
         self.latent_dim = latent_dim
 
     @abstractmethod

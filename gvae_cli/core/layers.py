@@ -1,5 +1,7 @@
 """Small layers that backbones share."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -52,6 +54,11 @@ class Grid(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.unflatten(1, self.grid).permute(0, 3, 1, 2)
+
+
+def perceptron(inputs: int, width: int, depth: int) -> list[nn.Module]:
+    """Hidden layers."""
+    return [layer for pair in pairwise([inputs, *[width] * depth]) for layer in (nn.Linear(*pair), nn.SiLU())]
 
 
 def last_doubling(inputs: int, shape: tuple[int, ...], dark: bool = True) -> nn.Module:

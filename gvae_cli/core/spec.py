@@ -12,13 +12,13 @@ Results = dict[str, Any]
 """Nested measurements, as a JSON file holds them."""
 
 
-def _words(value: object) -> object:
+def as_words(value: Any) -> Any:
     if isinstance(value, str | int):
         return tuple(word.strip() for word in str(value).split(",") if word.strip())
     return tuple(str(word) for word in value) if isinstance(value, list) else value
 
 
-Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+Words = Annotated[tuple[str, ...], BeforeValidator(as_words)]
 """A list of names, which users may also type as `a,b,c`."""
 
 
@@ -45,6 +45,8 @@ class Attribute(Config):
     """The least and the greatest value of a continuous attribute."""
     unit: str = ""
     """What its table wrote beside the numbers, such as `kg`."""
+    answers: tuple[str, ...] = ()
+    """How its table spelled the classes `false` and `true`."""
 
 
 class DataSpec(Config):
@@ -59,6 +61,12 @@ class DataSpec(Config):
     """How many examples of one class make a training set, as the backbone asks."""
     turns: int = 1
     """How many classes each class becomes by quarter-turns and mirroring, when batches hold sets."""
+    signal: tuple[int, int] | None = None
+    """The start and the stop of a vector's values that make a curve, and share one scale."""
+    words: tuple[tuple[int, int], ...] = ()
+    """The same for each column of words, in which one value is 1 and the others 0."""
+    gaps: bool = False
+    """Whether some values of the vectors are missing, and so are NaN."""
 
     @property
     def is_image(self) -> bool:

@@ -28,7 +28,8 @@ def as_column(values: np.ndarray, kind: str | None, name: str = "") -> Column:
     if kind == "continuous" or (kind is None and kind_of(name, known) != "classes"):
         return Column(numbers)
     if kind != "names" and set(known.tolist()) in ({0, 1}, {-1, 1}):
-        return Column(np.where(np.isnan(numbers), np.nan, numbers > 0), ("false", "true"))
+        answers = ("False", "True") if values.dtype == bool else (f"{known.min():g}", "1")
+        return Column(np.where(np.isnan(numbers), np.nan, numbers > 0), ("false", "true"), answers=answers)
     return Column(numbers).as_classes()
 
 
@@ -60,8 +61,10 @@ def with_arrays(
         column, asked = as_column(values, kind := kinds.get(name.casefold()), name), name.casefold() in wanted
         named = name == config.split_column
         may_split = named or (config.split_column is None and not asked and len(column.classes) < 12)
-        if may_split and (sides := sides_in(name, column.classes, named)):
-            data = with_sides(data, pd.Series(column.names(), dtype=object).map(sides).dropna())
+        if may_split and (
+            sides := sides_in(name, (column.as_classes() if named else column).classes, named, config.test_values)
+        ):
+            data = with_sides(data, pd.Series(column.as_classes().names(), dtype=object).map(sides).dropna())
             continue
         reason = None if asked else why_no_dial(name, column)
         if not (column.classes or reason):

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from gvae_cli.core import Config
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.files import cache_home, is_sound, sealed
 from gvae_cli.data.pixels import prepare, require_framed, require_images
-from gvae_cli.data.ranges import Tones, measured, ranges_for, tones_of
-from gvae_cli.data.rasters import Range, Raster
+from gvae_cli.data.progress import progress_bar
+from gvae_cli.data.ranges import Tones, measured, range_for, ranges_for, tones_of
+from gvae_cli.data.rasters import Range, Raster, is_stack
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,12 @@ class ImageFiles:
 class Decoding(Config):
     preprocess: Preprocess
     ranges: dict[str, Range]
-    """By the type of a file's values."""
+    """By the type of a file's values. A stack has none, and goes by the ranges of its channels."""
+
+    def between(self, tones: Tones) -> Range:
+        if tones.channels or is_stack(self.preprocess.shape):
+            return range_for([tones], self.preprocess, check=False)
+        return self.ranges.get(tones.type, (0, 255))
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,8 @@ def decode_all(images: ImageFiles, like: Preprocess | DataConfig) -> tuple[np.nd
 
     def pixels(decoding: Decoding) -> Path:
         preprocess = decoding.preprocess
-        return entry((preprocess.shape, preprocess.crop, preprocess.invert, sorted(decoding.ranges.items())), ".npy")
+        ranges = sorted(decoding.ranges.items()) or (preprocess.low, preprocess.high)
+        return entry((preprocess.shape, preprocess.crop, preprocess.invert, ranges), ".npy")
 
     note = entry(like if isinstance(like, Preprocess) else (like.image_size, like.crop, like.values), ".json")
     known = Decoding.model_validate_json(note.read_bytes()) if is_sound(note) else None
@@ -117,9 +123,10 @@ def first_look(images: ImageFiles, like: Preprocess | DataConfig) -> tuple[Prepr
 
 def suited(seen: Seen, preprocess: Preprocess, like: Preprocess | DataConfig, check: bool) -> Decoding:
     if isinstance(like, DataConfig):
-        shape = (3 if seen.colour else 1, *preprocess.shape[1:])
+        shape = (len(seen.tones[0].channels) or (3 if seen.colour else 1), *preprocess.shape[1:])
         preprocess = preprocess.model_copy(update={"shape": shape} | measured(seen.tones, like.values, check))
-    return Decoding(preprocess=preprocess, ranges=ranges_for(seen.tones, preprocess, check))
+    ranges = ranges_for(seen.tones, preprocess, check)
+    return Decoding(preprocess=preprocess, ranges={} if is_stack(preprocess.shape) else ranges)
 
 
 def write(images: ImageFiles, decoding: Decoding, path: Path, chunk: int = 64) -> Seen:
@@ -129,7 +136,7 @@ def write(images: ImageFiles, decoding: Decoding, path: Path, chunk: int = 64) -
     def decode(name: str) -> tuple[bytes, Tones, bool]:
         raster = images.read(name)
         found = tones_of(raster.values, name, raster.declared)
-        x = prepare(raster.values, decoding.ranges.get(found.type, (0, 255)), preprocess, name)
+        x = prepare(raster.values, decoding.between(found), preprocess, name)
         return x.numpy().tobytes(), found, len(raster.values) == 3
 
     def decode_chunk(start: int) -> list[tuple[bytes, Tones, bool]]:
@@ -141,7 +148,7 @@ def write(images: ImageFiles, decoding: Decoding, path: Path, chunk: int = 64) -
     with (
         path.open("wb") as file,
         ThreadPoolExecutor(workers) as pool,
-        tqdm(total=count, unit="image", leave=False, disable=None) as bar,
+        progress_bar(count, "image") as bar,
     ):
         np.lib.format.write_array_header_1_0(file, header)
         for window in range(0, count, stride := 4 * workers * chunk):

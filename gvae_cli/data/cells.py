@@ -108,7 +108,9 @@ def classes_column(cells: pd.DataFrame, name: str, kind: str | None, third_answe
     answers = {each: folded(each) for each in names.unique()}
     unclear = "-1" in answers.values() and (third_answer or "0" in answers.values())
     if kind != "names" and set(answers.values()) <= TRUTH.keys() and not unclear:
-        return Column(names.map(answers).map(TRUTH).to_numpy(float), ("false", "true"))
+        truths = names.map(answers).map(TRUTH)
+        spelled = tuple(names.groupby(truths).agg(lambda own: own.mode().iloc[0])) if truths.nunique() > 1 else ()
+        return Column(truths.to_numpy(float), ("false", "true"), answers=spelled)
     column = Column.of_names(names.tolist())
     if kind == "binary" and len(column.classes) > 2:
         raise UserError(f"{cells.index[0][0]}: column '{name}' can't be binary, as it holds {some(column.classes)}.")

@@ -18,6 +18,8 @@ class Column:
     values: np.ndarray
     classes: tuple[str, ...] = ()
     unit: str = ""
+    answers: tuple[str, ...] = ()
+    """As in `Attribute`."""
 
     @classmethod
     def of_names(cls, names: Sequence[str | None]) -> "Column":
@@ -87,10 +89,12 @@ class Column:
         present, counts = np.unique(values, return_counts=True)
         if len(present) < 2:
             found = "only one value" if len(present) else "no labels"
-            raise UserError(f"Attribute '{name}' has {found} among the training images; a dial needs two values.")
+            raise UserError(f"Attribute '{name}' has {found} among the training examples; a dial needs two values.")
         if not self.classes:
             spread = {"mean": values.mean(), "std": values.std(), "span": (present[0], present[-1])}
             return Attribute(name=name, kind="continuous", labelled=len(values), unit=self.unit, **spread)
         classes = tuple(self.classes[int(i)] for i in present)
         kind = Column(values, classes).kind
-        return Attribute(name=name, kind=kind, classes=classes, counts=counts.tolist(), labelled=len(values))
+        return Attribute(
+            name=name, kind=kind, classes=classes, counts=counts.tolist(), labelled=len(values), answers=self.answers
+        )

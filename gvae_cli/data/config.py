@@ -1,6 +1,7 @@
 """Which data to use, and how it is turned into tensors."""
 
 import re
+from itertools import accumulate
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
@@ -117,6 +118,12 @@ class DataConfig(Config):
     """Which column of the labels names the images. `""` joins an array's rows in order."""
     attrs: Words = ()
     """As `--attrs`."""
+    ignore: Words = ()
+    """Columns of a table of features that are to be left out."""
+    scale: Literal["auto", "shared", "each"] = "auto"
+    """Whether the values of a vector share one scale, as a spectrum's do. `auto` goes by their names and smoothness."""
+    channels: PositiveInt | None = None
+    """How many channels the images of an array have, where its shape could be a volume's."""
     types: dict[str, Literal["binary", "categorical", "continuous"]] = Field(default_factory=dict)
     """As `--type`: a table of column → kind."""
     group: str | None = None
@@ -130,7 +137,9 @@ class DataConfig(Config):
     outliers: Literal["skip", "keep"] = "skip"
     """Whether a label that lies far from all the others is left out."""
     split_column: str | None = None
-    """Which column of the labels says train, val or test. By default it is found by those words; `""` is none."""
+    """As `--split-column`. By default it is found by the words train, val and test; `""` is none."""
+    test_values: Words = ()
+    """The values of that column that are held out, as `--split-column site=B,C` gives them."""
     values: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
     """The pixel values that mean black and white, as `[low, high]`. By default they are measured."""
     crop: CropSize | None = None
@@ -170,6 +179,16 @@ class DataConfig(Config):
         return self.model_copy(update={"source": cut(self.source), "labels": tuple(map(cut, self.labels))})
 
 
+class Feature(Config):
+    """A column of a table of features."""
+
+    name: str
+    classes: tuple[str, ...] = ()
+    unit: str = ""
+    decimals: int = 0
+    """How many digits follow the point."""
+
+
 class Preprocess(Config):
     """How an image file or array becomes the model's input. A checkpoint keeps it."""
 
@@ -182,10 +201,26 @@ class Preprocess(Config):
     """Whether image files are dark on light, while the model sees ink as 1."""
     low: tuple[float, ...] = (0.0,)
     high: tuple[float, ...] = (65535.0,)
-    """The values that map to 0 and 1; vectors have one a feature. `ranges.range_for` applies them to an input."""
+    """The values that map to 0 and 1; one for each value of a vector, or channel of a stack. See `ranges.range_for`."""
     arrays: bool = False
     """Whether `low` and `high` were measured on arrays."""
     fixed: bool = False
-    """Whether the user gave them, so that values beyond them are clipped, and not refused."""
+    """Whether the user gave them, so that values beyond them are clipped, and not refused; or in a table, kept."""
     darkest: float = DARKEST
     """An input that fills less of the range than this is taken to be in other units."""
+    features: tuple[Feature, ...] = ()
+    """The columns, if the model was trained on a table."""
+    signal: tuple[int, int] | None = None
+    """As in `DataSpec`."""
+
+    @property
+    def words(self) -> tuple[tuple[int, int], ...]:
+        """As in `DataSpec`."""
+        stops = accumulate(max(1, len(each.classes)) for each in self.features)
+        pairs = zip(self.features, stops, strict=True)
+        return tuple((stop - len(each.classes), stop) for each, stop in pairs if each.classes)
+
+    @property
+    def noun(self) -> str:
+        """What messages call an example."""
+        return "image" if len(self.shape) == 3 else "row"

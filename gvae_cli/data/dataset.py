@@ -23,6 +23,14 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """What the models that a run started from had met, in training or in validation."""
+
+    hashes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    subjects: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Dataset:
     name: str
     """A named set's name, or a file's or folder's name without its path."""
@@ -51,6 +59,7 @@ class Dataset:
     """Whether the scored split is known to be free of the model's training examples."""
     trained_on: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     """The rows that a trained model is known to have met, and so are in no score."""
+    earlier: Earlier = field(default_factory=Earlier)
 
     def __post_init__(self) -> None:
         if len(self.hashes) != len(self.store):

@@ -173,6 +173,8 @@ def in_array(table: Table, data: Dataset, config: DataConfig, sides: pd.Series) 
 
 def join(table: Table, data: Dataset, config: DataConfig, sides: pd.Series, training: bool) -> Join | None:
     """None if the table names neither the images nor, as far as is known yet, their subjects."""
+    if table.path == Path(config.source):
+        return Join(table, None, pd.Series(np.arange(len(table.cells)), table.cells.index))
     group = next((name for name in table.cells if name.casefold() == (config.group or "").casefold()), None)
     names = None if data.ids is None else Names(data.ids, Path(config.source))
     if names and (key := key_column(table, names, config)):

@@ -1,6 +1,7 @@
 """What kind of attribute a column is, which of its values are mistakes, and whether it should get a dial."""
 
 import re
+import shlex
 from collections.abc import Collection
 from typing import Literal
 
@@ -9,7 +10,7 @@ import numpy as np
 from gvae_cli.core.dial import TRUTH
 from gvae_cli.core.errors import UserError, some
 from gvae_cli.data.column import Column
-from gvae_cli.data.words import folded, side_named, words_in
+from gvae_cli.data.words import folded, meaning, side_named, words_in
 
 MOST_CODES = 10
 CLASSES = {"class", "classid", "category", "code", "type", "group", "species", "cluster", "digit", "stage", "grade"}
@@ -99,8 +100,10 @@ def why_no_dial(name: str, column: Column) -> str | None:
     return None
 
 
-def sides_in(name: str, texts: Collection[str], named: bool) -> dict[str, str] | None:
+def sides_in(name: str, texts: Collection[str], named: bool, tested: Collection[str] = ()) -> dict[str, str] | None:
     """Value → split, if this column says which examples are for training and which for testing."""
+    if named and tested:
+        return {text: "test" if meaning(text) in map(meaning, tested) else "train" for text in texts}
     sides = {text: side_named(text) or OTHER_SIDES.get(folded(text)) for text in texts}
     words = words_in(name)
     if words[:1] in (["is"], ["in"]) and (side := side_named(name)) and all(folded(text) in TRUTH for text in texts):
@@ -109,8 +112,11 @@ def sides_in(name: str, texts: Collection[str], named: bool) -> dict[str, str] |
     if len(found) == len(sides) and (named or len(set(found.values())) > 1):
         return found
     if named or (words in (["split"], ["partition"]) and len(texts) > 1):
+        others = sorted(set(texts) - set(found))
+        remedy = "" if named else """; or ignore it with --opt 'data.split_column=""'"""
         raise UserError(
-            f"The column '{name}' looks like a split, but holds {some(sorted(set(texts) - set(found)), 4)}. "
-            """Write train, val or test in it, or ignore it with --opt 'data.split_column=""'."""
+            f"The column '{name}' {'is to give the' if named else 'looks like a'} split, but holds {some(others, 6)}. "
+            f"Say which to hold out, as in --split-column {shlex.quote(f'{name}={others[-1]}')}; "
+            f"or write train, val or test in it{remedy}."
         )
     return None

@@ -1,6 +1,6 @@
 """Adds the labels of tables to a data set, and settles which columns are its attributes, subjects and split."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.joins import INDEX_NAME, Join, join, no_key, without_spare_rows
 from gvae_cli.data.kinds import is_date, is_identifier, sides_in, why_no_dial
+from gvae_cli.data.metadata import from_its_folder
 from gvae_cli.data.splits import with_sides
 from gvae_cli.data.tables import Table, fault, read_table
 from gvae_cli.data.words import folded, side_named, without_side
@@ -23,24 +24,16 @@ MOST_FOLDER_CLASSES = 32
 TABLE_WORDS = {"labels", "label", "y", "meta", "metadata", "annotations", "list", "df", "truth", "split"}
 
 
-def spelled_as(table: Table, names: Iterable[str]) -> Table:
-    """With `Age` as `age`, if that is how a model or an earlier table has it."""
-    usual = {folded(name): name for name in names if name not in table.cells}
-    return replace(table, cells=table.cells.rename(columns=lambda name: usual.pop(folded(name), name)))
-
-
 def split_of(table: Table, config: DataConfig) -> tuple[str | None, pd.Series]:
     """The column that gives each row's split, and that split."""
     found = {}
     for name, cells in table.cells.items():
         named = folded(name) == folded(config.split_column or "")
         possible = named or (config.split_column is None and name not in config.attrs and cells.nunique() < 12)
-        if possible and (sides := sides_in(name, set(cells[~table.missing(name)]), named)):
+        if possible and (sides := sides_in(name, set(cells[~table.missing(name)]), named, config.test_values)):
             found[name] = cells.map(sides).astype(object)
     if len({tuple(sides.fillna("")) for sides in found.values()}) > 1:
-        raise UserError(
-            f"In {table.path}, any of {some(found)} could be the split. Pick one with --opt data.split_column=NAME."
-        )
+        raise UserError(f"In {table.path}, any of {some(found)} could be the split. Pick one with --split-column.")
     return next(iter(found.items()), (None, pd.Series(None, table.cells.index, dtype=object)))
 
 
@@ -116,6 +109,8 @@ def joined(
             continue
         joins.append(without_spare_rows(found, data))
         used |= {found.key, column}
+        for value in config.test_values if column and training else ():
+            choose(f"value of '{column}'", value, set(table.cells[column]) - {""})
         if column or (len(tables) > 1 and not data.splits):
             sides.append(pd.Series(own[found.images.index].to_numpy(), found.images.to_numpy()).dropna())
         if config.group and config.group in table.cells:
@@ -142,7 +137,7 @@ def combined(name: str, own: Column | None, table: Column) -> Column:
 def read_tables(config: DataConfig, known: Sequence[Attribute]) -> list[Table]:
     tables, names = list[Table](), [*(each.name for each in known), *filter(None, [config.group])]
     for path in dict.fromkeys(config.labels):
-        tables.append(spelled_as(read_table(Path(path).expanduser()), names))
+        tables.append(from_its_folder(read_table(Path(path).expanduser()), Path(config.source)).spelled_as(names))
         names += list(tables[-1].cells)
     return tables
 
@@ -175,9 +170,14 @@ def require_same_units(columns: dict[str, Column], known: Sequence[Attribute]) -
             )
 
 
-def join_labels(data: Dataset, config: DataConfig, known: Sequence[Attribute] | None) -> Dataset:
+def join_labels(
+    data: Dataset, config: DataConfig, known: Sequence[Attribute] | None, tables: list[Table] | None = None
+) -> Dataset:
     """Add the columns that `attrs` picks, or all that could be attributes. A model's `known` ones keep their kinds."""
-    tables = read_tables(config, known or ())
+    tables, features = tables or read_tables(config, known or ()), {each.name for each in data.preprocess.features}
+    config = config.model_copy(
+        update={"types": {key: kind for key, kind in config.types.items() if key not in features}}
+    )
     how = {"third_answer": has_third_answer(tables), "skip_outliers": config.outliers == "skip"}
     data, joins, used = joined(tables, data, config, training=known is None)
     tables, tags = with_tags([each.table for each in joins], config, [each.name for each in known or ()])

@@ -13,9 +13,11 @@ from gvae_cli.data.column import Column
 from gvae_cli.data.config import NAMED, DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.labels import join_labels
-from gvae_cli.data.readers import archive, folder, numpy_files
+from gvae_cli.data.readers import archive, feature_table, folder, numpy_files
 from gvae_cli.data.splits import with_splits
 from gvae_cli.data.stores import first_twins
+from gvae_cli.data.tables import TABLES
+from gvae_cli.data.volumes import require_flat
 
 
 def load_data(config: DataConfig, like: Preprocess | None = None, known: Sequence[Attribute] | None = None) -> Dataset:
@@ -63,9 +65,13 @@ def read_examples(config: DataConfig, like: Preprocess | None, known: Sequence[A
         data = folder.from_images(path.name, archive.archive_images(path), config, like)
     elif path.suffix.lower() in (".npy", ".npz"):
         data = numpy_files.read(config, like, known)
+    elif path.suffix.lower() in TABLES:
+        data = feature_table.read(config, like, known)
     else:
+        require_flat(path)
         raise UserError(
-            f"Cannot read {path}: --data takes a named set, a folder or .zip of images, or an .npy or .npz file."
+            f"Cannot read {path}: --data takes a named set, a folder or .zip of images, an .npy or .npz file, "
+            f"or a table ({', '.join(TABLES)})."
         )
     return data
 
@@ -81,17 +87,20 @@ def say_clashes(data: Dataset, names: Iterable[str]) -> None:
 
 def describe(data: Dataset, config: DataConfig) -> DataSpec:
     rows = data.splits["train"]
+    if config.split_column and not (config.labels or data.preprocess.features or config.source.endswith(".npz")):
+        raise UserError(f"--split-column {config.split_column} names a column of a table. Give that with --labels.")
     if len(rows) < 2:
-        raise UserError(f"'{data.name}' has too few images to train on and hold some out. Add more.")
+        raise UserError(f"'{data.name}' has too few {data.preprocess.noun}s to train on and hold some out. Add more.")
     named = {name.casefold() for name in config.attrs}
-    asked = config.attrs if config.attrs and not config.labels else data.default_attrs  # A column of tags is several.
+    tabled = config.labels or data.preprocess.features
+    asked = config.attrs if config.attrs and not tabled else data.default_attrs  # A column of tags is several.
     names = dict.fromkeys(choose("attribute", name, data.columns) for name in asked)
     # Labels that were not asked for by name must not stop a run that has no use for them.
     for name in [name for name in names if name.casefold() not in named and not data.columns[name].varies(rows)]:
-        aloud(f"Leaving out '{name}': it has fewer than two values among the training images.")
+        aloud(f"Leaving out '{name}': it has fewer than two values among the training examples.")
         del names[name]
     for name, kind in config.types.items():
-        if config.labels and name.casefold() not in map(str.casefold, data.columns):
+        if tabled and name.casefold() not in map(str.casefold, data.columns):
             continue
         found = data.columns[choose("attribute", name, data.columns)].kind
         if found != kind and "continuous" in (found, kind):
@@ -105,4 +114,7 @@ def describe(data: Dataset, config: DataConfig) -> DataSpec:
         size=len(rows),
         attributes=tuple(data.columns[name].describe(name, rows) for name in names),
         turns=data.turns,
+        signal=data.preprocess.signal,
+        words=data.preprocess.words,
+        gaps=len(data.preprocess.shape) == 1 and any(each.isnan().any() for each in data.chunks(data.splits["all"])),
     )

@@ -14,6 +14,7 @@ from gvae_cli.core import UserError
 from gvae_cli.data.arrays import in_units
 from gvae_cli.data.ranges import in_range
 from gvae_cli.data.rasters import Range, Raster, from_pillow, opened, read_image, upright
+from gvae_cli.data.stacks import Stack
 
 Change = Callable[[Tensor], Tensor]
 """Of [1, C, H, W], in 0..1."""
@@ -168,3 +169,9 @@ def nearest_in_palette(image: Image.Image, values: np.ndarray, before: np.ndarra
     indices[changed] = KDTree(palette).query(values[changed])[1]
     (result := image.copy()).frombytes(indices.tobytes())
     return result
+
+
+def read_original(path: Path) -> Original | Stack:
+    if path.suffix.lower() in (".tif", ".tiff") and (raster := read_image(path)).paged:
+        return Stack(path, raster)
+    return Original.read(path)

@@ -21,8 +21,9 @@ def every_id(data: Dataset) -> list[str]:
 
 
 def among(data: Dataset, record: Dataset, *splits: str) -> np.ndarray:
-    """Whether each example was in one of the record's splits."""
-    return np.isin(data.hashes, record.hashes[np.concatenate([record.splits[split] for split in splits])])
+    """Whether each example was in one of the record's splits. What earlier models met counts as training."""
+    hashes = [record.hashes[record.splits[split]] for split in splits] + [record.earlier.hashes] * ("train" in splits)
+    return np.isin(data.hashes, np.concatenate(hashes))
 
 
 def sources(data: Dataset, record: Dataset) -> np.ndarray:
@@ -83,7 +84,8 @@ def of_trained_subjects(data: Dataset, record: Dataset, splits: tuple[str, ...])
     if data.groups is None or record.groups is None:
         return np.zeros(len(data.store), bool)
     trained = pd.Series(record.groups.names()).iloc[np.concatenate([record.splits[split] for split in splits])]
-    named = pd.Series(data.groups.respelled(record.groups.classes).names()).isin(set(trained.dropna())).to_numpy()
+    known = sorted({*trained.dropna(), *record.earlier.subjects * ("train" in splits)})
+    named = pd.Series(data.groups.respelled([*{*record.groups.classes, *known}]).names()).isin(known).to_numpy()
     shown = among(data, record, *splits) & ~np.isin(data.hashes, shared_by_subjects(record))
     return named | np.isin(data.groups.values, data.groups.values[shown])
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from gvae_cli.core import UserError
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.ranges import in_range, range_for, tones_of
-from gvae_cli.data.rasters import Range, Raster
+from gvae_cli.data.rasters import Range, Raster, is_stack
 
 MOST_LARGER = 1.5
 LUMA = (0.299, 0.587, 0.114)
@@ -87,7 +87,7 @@ def prepare(values: np.ndarray, between: Range, preprocess: Preprocess, name: st
     values = values[window(values.shape, preprocess.crop, name)]
     if len(values) == 3 and values.dtype == np.uint16 and between == (0, 65535):
         values = values >> 8  # As every other reader of 16-bit colour does.
-    elif values.dtype != np.uint8 or between != (0, 255):
+    elif values.dtype != np.uint8 or is_stack(values.shape) or between != (0, 255):
         values = (255 * in_range(values, *between).clip(0, 1)).round()
     x = conform(torch.from_numpy(values.astype(np.uint8, copy=False))[None], preprocess.shape)[0]
     return 255 - x if preprocess.invert else x

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
 from gvae_cli.core import UserError
+from gvae_cli.data.rasters import is_stack
 
 NETWORK = "resnet18.a1_in1k"
 URL = f"https://huggingface.co/timm/{NETWORK}/resolve/main/model.safetensors"
@@ -44,7 +45,7 @@ def fold_norms(module: nn.Module) -> None:
 
 
 class EarlyLayers(nn.Module):
-    """[N, C, H, W] in 0..1, grey or colour → the feature maps at a quarter and at an eighth of its size."""
+    """[N, C, H, W] in 0..1 → the feature maps at a quarter and an eighth of its size. Channels go by threes."""
 
     mean: Tensor
     std: Tensor
@@ -63,5 +64,11 @@ class EarlyLayers(nn.Module):
     def forward(self, x: Tensor) -> list[Tensor]:
         if (side := min(x.shape[2:])) < SMALLEST:
             x = F.interpolate(x, scale_factor=SMALLEST / side, mode="bilinear")
+        count = len(x)
+        if is_stack(x.shape[1:]):
+            x = torch.cat([x, x[:, : -x.shape[1] % 3]], dim=1).reshape(-1, 3, *x.shape[2:])
         fine = self.first(((x - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
-        return [fine, self.second(fine)]
+        return [
+            each.unflatten(0, (count, -1)).flatten(1, 2) if len(x) > count else each
+            for each in (fine, self.second(fine))
+        ]

@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gvae_cli.core.errors import UserError, counted
 from gvae_cli.data.config import DARKEST, Preprocess
-from gvae_cli.data.rasters import Range
+from gvae_cli.data.rasters import Range, is_stack
 
 NO_DATA = (-999, -9999, -99999, -32767, -32768, -(2**31))
 HUGE = 1e30
@@ -35,6 +35,8 @@ class Tones(NamedTuple):
     """The extremes, but for any stray pixels."""
     whole: bool
     declared: Range | None = None
+    channels: tuple["Tones", ...] = ()
+    """Those of a stack, one by one."""
 
 
 def no_data(values: np.ndarray) -> np.ndarray:
@@ -58,6 +60,9 @@ def tones_of_rows(rows: np.ndarray, names: Iterable[str], declared: Range | None
 
 
 def tones_of(values: np.ndarray, name: str, declared: Range | None = None) -> Tones:
+    if is_stack(values.shape):
+        channels = tuple(tones_of(each, f"{name}, channel {at}", declared) for at, each in enumerate(values, 1))
+        return tones_of(values.ravel(), name, declared)._replace(channels=channels)
     values = values if values.dtype == np.uint8 else values[~no_data(values)]
     if values.dtype == np.uint16 and (rest := values[values < 65535]).size and rest.min() < rest.max() < 2**14:
         values = rest  # A saturated or blanked patch, far above all else.
@@ -72,7 +77,8 @@ def tones_of_each(images: np.ndarray, name: str) -> list[Tones]:
         rows = np.asarray(images[start : start + step]).reshape(-1, images[0].size)
         names = [f"{name}[{start + row}]" if len(images) > 1 else name for row in range(len(rows))]
         has_gaps = no_data(rows).any() or (rows.dtype == np.uint16 and rows.max() == 65535)
-        found += map(tones_of, rows, names) if has_gaps else tones_of_rows(rows, names)
+        singly = has_gaps or is_stack(images.shape[1:])
+        found += map(tones_of, images[start : start + step], names) if singly else tones_of_rows(rows, names)
     return found
 
 
@@ -145,10 +151,29 @@ def require_alike(kind: str, tones: Sequence[Tones]) -> None:
         )
 
 
+def require_channels(tones: Sequence[Tones], count: int) -> None:
+    """Grey and colour stand in for each other, and have a `count` of 0."""
+    for each in tones:
+        if len(each.channels) != count:
+            own, wanted = (
+                f"{number} channels" if number else "one channel or three" for number in (len(each.channels), count)
+            )
+            raise UserError(
+                f"{each.name} has {own}, where {wanted} are wanted. Save every image with the same channels."
+            )
+
+
+def by_channel(tones: Sequence[Tones]) -> list[list[Tones]]:
+    """Of stacks, without the channels that have no data."""
+    channels = zip(*(each.channels for each in tones), strict=True)
+    return [[each for each in channel if not math.isnan(each.low)] for channel in channels]
+
+
 def measured(tones: Sequence[Tones], given: Range | None = None, check: bool = True) -> dict[str, object]:
     """The fields of `Preprocess` that training images settle. Without `check`, they may be a sample of those."""
+    require_channels(tones, count := Counter(len(each.channels) for each in tones).most_common(1)[0][0])
     if given:
-        return {"low": given[:1], "high": given[1:], "fixed": True}
+        return {"low": given[:1] * (count or 1), "high": given[1:] * (count or 1), "fixed": True}
     if not (groups := by_type(tones)):
         if check:
             raise UserError(f"{tones[0].name} and all the rest hold only NaN or infinite values.")
@@ -168,11 +193,34 @@ def measured(tones: Sequence[Tones], given: Range | None = None, check: bool = T
                 f"Convert or remove the {rare} ones ({len(groups[rare]):,} in all)."
             )
     tops = [(each.high - low) / (high - low) / 2 for kind in deep for each in groups[kind] if each.high > low]
-    return {"low": (low,), "high": (high,), "darkest": float(f"{min([DARKEST, *tops]):.1g}")}
+    ends = [natural_range(each) if each else (low, high) for each in by_channel(tones)] or [(low, high)]
+    return dict(zip(("low", "high"), zip(*ends, strict=True), strict=True)) | {
+        "darkest": float(f"{min([DARKEST, *tops]):.1g}")
+    }
+
+
+def stack_range(tones: Sequence[Tones], preprocess: Preprocess, check: bool) -> Range:
+    """A range for each channel, [C, 1, 1] at each end. One stain may be far dimmer than another."""
+    low, high = (np.array(each)[:, None, None] for each in (preprocess.low, preprocess.high))
+    least, most = limits(known) if (known := [each for each in tones if not math.isnan(each.low)]) else (0, 0)
+    span = high.max() - low.min()
+    outside, dark = (
+        least < low.min() - span / 2 or most > high.max() + span / 2,
+        most - low.min() < preprocess.darkest * span,
+    )
+    if check and most > least and not preprocess.fixed and (outside or dark):
+        raise UserError(
+            f"The values of {known[0].name} run from {least:g} to {most:g}, but this model takes {low.min():g} to "
+            f"{high.max():g}. Rescale it to those units."
+        )
+    return low, high
 
 
 def range_for(tones: Sequence[Tones], preprocess: Preprocess, check: bool = True) -> Range:
     """Of later images of one type. 0–1, 8 bits and 16 bits stand in for each other; other units must be the model's."""
+    require_channels(tones, preprocess.shape[0] if is_stack(preprocess.shape) else 0)
+    if is_stack(preprocess.shape):
+        return stack_range(tones, preprocess, check)
     own = low, high = preprocess.low[0], preprocess.high[0]
     if not (tones := [each for each in tones if not math.isnan(each.low)]):
         return own
@@ -215,7 +263,7 @@ def ranges_for(tones: Sequence[Tones], preprocess: Preprocess, check: bool = Tru
     return {kind: range_for(each, preprocess, check) for kind, each in by_type(tones).items()}
 
 
-def in_range(values: np.ndarray, low: float, high: float) -> np.ndarray:
+def in_range(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
     """float32, in which the range is 0..1. Where there is no data, it is black."""
     scaled = (np.where(no_data(values), low, values.astype(np.result_type(values, np.float32))) - low) / (high - low)
     return scaled.astype(np.float32, copy=False)

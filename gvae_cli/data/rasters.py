@@ -1,24 +1,25 @@
 """Decodes an image file to its values, as its own tags describe them."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from gvae_cli.core import UserError
+from gvae_cli.data.volumes import START, require_picture
 
 JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
 SUFFIXES = {".png", *JPEG, ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm", ".pnm"}
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 TIFF_STARTS, PNG_START = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), b"\x89PNG"
 MAX_PIXELS = 64_000_000
-Range = tuple[float, float]
-"""The values that mean black and white."""
+Range = tuple[Any, Any]
+"""The values that mean black and white: numbers, or for a stack arrays of [C, 1, 1]."""
 
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own, lower limit applies.
 
@@ -29,6 +30,13 @@ class Raster:
     """[C, H, W], upright, on white where transparent. Grey is one channel, and NaN is no data."""
     declared: Range | None = None
     """What the file's tags say of its range."""
+    paged: bool = False
+    """Whether it is a TIFF of channels, which Pillow can't write."""
+
+
+def is_stack(shape: Sequence[int]) -> bool:
+    """Whether an example is an image with channels that are neither grey nor colour."""
+    return len(shape) == 3 and shape[0] not in (1, 3)
 
 
 def too_large(name: str) -> UserError:
@@ -65,7 +73,7 @@ def read_image(source: Path | IO[bytes], name: str = "") -> Raster:
     name = name or str(source)
     with decoding(name), source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
         file.seek(0)
-        start = file.read(128)
+        require_picture(name, start := file.read(START))
         if start.startswith(TIFF_STARTS):
             from gvae_cli.data.tiffs import read_tiff  # Few data sets need tifffile.
 
@@ -113,7 +121,7 @@ def on_white(values: np.ndarray) -> np.ndarray:
 
 
 def as_grey(values: np.ndarray) -> np.ndarray:
-    return values[:1] if all(np.array_equal(values[0], each) for each in values[1:]) else values
+    return values[:1] if len(values) == 3 and all(np.array_equal(values[0], each) for each in values[1:]) else values
 
 
 def from_pillow(image: Image.Image) -> Raster:

@@ -1,4 +1,4 @@
-"""Reads a CSV, TSV, text, JSON or xlsx file as people save them, into cells of text."""
+"""Reads a CSV, TSV, text, JSON, xlsx or Parquet file as people save them, into cells of text."""
 
 import csv
 import io
@@ -6,7 +6,9 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +18,12 @@ from gvae_cli.core.errors import UserError, aloud
 from gvae_cli.data.names import is_file_name
 from gvae_cli.data.readers.archive import open_archive
 from gvae_cli.data.readers.builtin import reading
-from gvae_cli.data.words import NUMBER, PLAIN
+from gvae_cli.data.signals import SHORTEST, is_monotonic, place
+from gvae_cli.data.words import NUMBER, PLAIN, folded
 
-MAX_BYTES = 2**29
+MAX_BYTES, MAX_CELLS = 2**29, 50_000_000
+TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+"""What a table of features may be."""
 DELIMITERS = ",;\t|"
 MISSING = {"", "na", "n/a", "nan", "null", "<na>", "?", ".", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?"
@@ -33,6 +38,26 @@ class Table:
     spare: frozenset[int] = frozenset()
     """The rows that label no image, and so count as blank."""
     has_header: bool = True
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, path: Path) -> "Table":
+        """Its rows count from 0. An index that does more than count them becomes a column."""
+        frame = with_index(frame).rename(columns=lambda name: unicodedata.normalize("NFC", str(name)).strip())
+        if frame.empty or frame.columns.has_duplicates:
+            raise UserError(f"{path} needs at least one row, and a different name for each column.")
+
+        def text(column: pd.Series) -> np.ndarray:
+            is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+            cells = column.to_numpy().astype(str) if is_plain else list(map(as_cell, column.astype(object)))
+            return np.where(column.isna(), "", cells)
+
+        return cls(path, pd.DataFrame({name: text(column) for name, column in frame.items()}, dtype=object), "")
+
+    def spelled_as(self, names: Iterable[str]) -> "Table":
+        """With `Age` as `age`, if that is how a model or an earlier table has it."""
+        if not (usual := {folded(name): name for name in names if name not in self.cells}):
+            return self
+        return replace(self, cells=self.cells.rename(columns=lambda name: usual.pop(folded(name), name)))
 
     def missing(self, name: str) -> pd.Series:
         """A lone dash is a blank, unless it stands beside plus signs."""
@@ -52,7 +77,7 @@ class Table:
             return with_comma if with_comma.count() > with_point.count() else with_point
         unclear = text[with_point.notna() & (with_point != with_comma)]
         commas = unclear.str.contains(",")
-        if not commas.any() and (unclear.empty or not self.has_decimal_commas()):
+        if not commas.any() and (unclear.empty or not self.has_decimal_commas):
             return with_point
         if commas.all() and self.delimiter == ";":
             return with_comma
@@ -60,6 +85,7 @@ class Table:
             unclear.index[0], name, f"'{unclear.iloc[0]}' could be a decimal or a thousand. Write it another way"
         )
 
+    @cached_property
     def has_decimal_commas(self) -> bool:
         return self.delimiter == ";" and any(
             column.str.fullmatch(r"[+-]?\d+,\d+").any() for _, column in self.cells.items()
@@ -67,6 +93,20 @@ class Table:
 
     def fault(self, row: object, name: str, problem: str) -> UserError:
         return fault((self.path, row), name, problem)
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    if any(frame.index.names):
+        return frame.reset_index(drop=any(name in frame for name in frame.index.names))
+    counts = "id" in frame or frame.index.nlevels > 1 or pd.api.types.is_integer_dtype(frame.index)
+    return frame.reset_index(drop=True) if counts else frame.reset_index(names="id")
+
+
+def as_cell(value: object) -> str:
+    """A list becomes tags."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return "|".join(map(as_cell, value)) or "none"
+    return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
 
 
 def fault(place: tuple[object, object], name: str, problem: str) -> UserError:
@@ -92,16 +132,19 @@ def text_of(path: Path) -> str:
 def split_text(path: Path) -> tuple[list[list[str]], str]:
     """The delimiter is the one that gives the most rows a common width above 1, the first rows included."""
     text = text_of(path)
+    start = text[:20_000] if text.count("\n", 0, 20_000) > 5 else "\n".join(text.split("\n", 6)[:6])
 
     def rows(delimiter: str, text: str) -> list[list[str]]:
         return list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
 
     def regularity(delimiter: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in rows(delimiter, text[:20_000]) if len(row) > 1)
+        widths = Counter(len(row) for row in rows(delimiter, start) if len(row) > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     try:
         delimiter = max(DELIMITERS, key=regularity)
+        if delimiter == ",":  # In a spectrum, every cell may have a decimal comma, the header's too.
+            delimiter = next((each for each in ";\t" if regularity(each) >= (regularity(",")[0], SHORTEST)), ",")
         spaced = path.suffix.lower() != ".csv" or any(map(is_file_name, text[:20_000].split()))
         if spaced and 2 * regularity(delimiter)[0] < regularity(" ")[0]:
             text, delimiter = re.sub(r"(?m)^ +| +$", "", text), " "
@@ -125,13 +168,7 @@ def split_workbook(path: Path) -> list[list[str]]:
 
 
 def read_records(path: Path) -> Table:
-    """JSON objects, a line each or in one list. Numbers keep their digits, and a list becomes tags."""
-
-    def cell(value: object) -> str:
-        if isinstance(value, list):
-            return "|".join(map(cell, value)) or "none"
-        return "" if value is None else str(value).strip()
-
+    """JSON objects, a line each or in one list. Numbers keep their digits."""
     text = text_of(path)
     with reading(path, "JSON with an object for each image"):
         lines = {1: text} if text.lstrip().startswith("[") else dict(enumerate(text.split("\n"), 1))
@@ -139,8 +176,26 @@ def read_records(path: Path) -> Table:
         records = dict(enumerate(records[1], 1)) if isinstance(records.get(1), list) else records
         if not records or not all(isinstance(each, dict) for each in records.values()):
             raise ValueError("it holds something else")
-    rows = [{name.strip(): cell(value) for name, value in each.items()} for each in records.values()]
+    rows = [{name.strip(): as_cell(value) for name, value in each.items()} for each in records.values()]
     return Table(path, pd.DataFrame(rows, list(records), dtype=object).fillna(""), "")
+
+
+def read_parquet(path: Path) -> Table:
+    from pyarrow.parquet import read_metadata  # Slow to import.
+
+    with reading(path, "a Parquet file"):
+        if (about := read_metadata(path)).num_rows * about.num_columns > MAX_CELLS:
+            raise UserError(f"{path} has over {MAX_CELLS:,} cells, the limit for a table. Save its numbers as .npy.")
+        return Table.of_frame(pd.read_parquet(path), path)
+
+
+def is_axis_row(row: list[str], below: list[list[str]]) -> bool:
+    """Whether numbers head a signal's columns: they rise or fall steadily, as the values beneath do not."""
+
+    def steady(cells: list[str]) -> bool:
+        return is_monotonic(np.array([place(cell) for cell in cells]))
+
+    return len(row) >= SHORTEST and steady(row) and not any(map(steady, below[:3]))
 
 
 def is_data(row: list[str], below: list[list[str]]) -> bool:
@@ -151,7 +206,7 @@ def is_data(row: list[str], below: list[list[str]]) -> bool:
 
     others = [other for other in below[:1000] if other != row or len(row) == 1]
     alike = (any(form(cell) == form(*other[at : at + 1] or [""]) for other in others) for at, cell in enumerate(row))
-    return any(map(is_file_name, row)) or (bool(row[0]) and all(alike))
+    return any(map(is_file_name, row)) or (bool(row[0]) and all(alike) and not is_axis_row(row, below))
 
 
 def is_header(row: list[str], below: list[list[str]]) -> bool:
@@ -169,6 +224,8 @@ def read_table(path: Path) -> Table:
         )
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return read_records(path)
+    if path.suffix.lower() == ".parquet":
+        return read_parquet(path)
     raw, delimiter = (split_workbook(path), "") if path.suffix.lower() == ".xlsx" else split_text(path)
     stripped = ([cell.strip() for cell in row] for row in raw)
     rows = {number: row for number, row in enumerate(stripped, 1) if any(row)}

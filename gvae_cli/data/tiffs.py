@@ -7,7 +7,8 @@ import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from gvae_cli.core import UserError
-from gvae_cli.data.rasters import MAX_PIXELS, Range, Raster, as_grey, on_white, opaque, too_large, upright
+from gvae_cli.data.rasters import MAX_PIXELS, Range, Raster, as_grey, is_stack, on_white, opaque, too_large, upright
+from gvae_cli.data.volumes import MOST_PAGES, SLICES
 
 CHANNEL_AXES = "CSIQ"
 """tifffile's letters for channels, samples, and pages of no stated meaning. The rest are depth, time and the like."""
@@ -46,11 +47,18 @@ def read_tiff(file: IO[bytes], name: str) -> Raster | None:
         channels = int(np.prod(list(extra.values()))) * len(pages)
         stacked = bool(whole or extra.keys() - {"S"})
         alike = all(each.shape == series.shape for each in whole)
-        if stacked and not (alike and channels == 3 and extra.keys() <= set(CHANNEL_AXES)):
+        unnamed = "C" not in extra and stacked and channels > MOST_PAGES
+        if extra.keys() - set(CHANNEL_AXES) or unnamed:
+            tag = " If the pages are channels, tag them so, as ImageJ and OME do." * unnamed
             raise UserError(
-                f"{name} has several frames or channels ({channels // page.samplesperpixel} pages), which are not "
-                "the three channels of one image. Save each as a file of its own, or pick one or three channels."
+                f"{name} has several frames: it is a volume or a time series of {channels} planes. {SLICES}{tag}"
             )
+        if stacked and (not alike or page.samplesperpixel > 1):
+            raise UserError(
+                f"{name} has several frames, which are not the channels of one image. Save each as a file of its own."
+            )
+        if channels * page.imagewidth * page.imagelength > 4 * MAX_PIXELS:
+            raise UserError(f"{name} has more than {4 * MAX_PIXELS:,} values, which is the limit. Shrink it first.")
         if page.photometric not in PLAIN or page.bitspersample < 8:
             return None
         planes = [each.asarray() for each in pages]
@@ -58,19 +66,15 @@ def read_tiff(file: IO[bytes], name: str) -> Raster | None:
         values = np.concatenate(
             [np.moveaxis(each, order, (-2, -1)).reshape(-1, sizes["Y"], sizes["X"]) for each in planes]
         )
-        if len(values) in (2, 4) and is_alpha(page, values[-1]):
+        if len(values) in (2, 4) and not stacked and is_alpha(page, values[-1]):
             if values.dtype == np.uint8:
                 return None
             values = on_white(values)
-        if len(values) not in (1, 3):
-            raise UserError(
-                f"{name} has {len(values)} channels, and the last is not transparency. gvae takes one or three: "
-                "save just those."
-            )
         declared = declared_range(page)
         if page.photometric == PHOTOMETRIC.MINISWHITE and values.dtype.kind == "u":
             values = (declared or (0, np.iinfo(values.dtype).max))[1] - values
         if (blank := page.tags.valueof("GDAL_NODATA")) and values.dtype != np.uint8:
             values = values.astype(np.float32)
             values[values == np.float32(blank)] = np.nan
-        return Raster(as_grey(upright(values, page.tags.valueof("Orientation", 1))), declared)
+        values = upright(values, page.tags.valueof("Orientation", 1))
+        return Raster(values if stacked else as_grey(values), declared, paged=stacked or is_stack(values.shape))

@@ -7,10 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-Trait = Literal["channels", "values", "pixels", "images", "cuda", "plain", "texture", "several", "radius", "spread"]
+Trait = Literal[
+    "channels", "signal", "values", "pixels", "images", "cuda", "plain", "texture", "several", "radius", "spread"
+]
 Traits = dict[Trait, float]
 PHRASES: dict[Trait, str] = {
     "channels": "channels {:g}",
+    "signal": "{:,} values on one scale",
     "values": "{:,} values",
     "pixels": "{:,} pixels",
     "images": "{:,} images",
@@ -56,10 +59,10 @@ def texture(ink: Tensor) -> float:
     return float((inside & uneven).sum() / (ink >= PLAIN).sum().clamp(min=1))
 
 
-def traits_of(examples: Tensor) -> Traits:
-    """[N, *shape] in 0..1. Ink is whatever differs from an image's median; vectors have 0 channels, and no more."""
+def traits_of(examples: Tensor, signal: tuple[int, int] | None = None) -> Traits:
+    """[N, *shape] in 0..1. Ink is whatever differs from an image's median; vectors have 0 channels."""
     if examples.dim() != 4:
-        return {"channels": 0}
+        return {"channels": 0, "values": examples.shape[1], "signal": len(range(*signal or (0,)))}
     ink = (examples - examples.flatten(2).median(2).values[..., None, None]).abs().mean(1)
     counts, radii = np.array([objects(each) for each in ink.numpy()]).T
     return {

@@ -39,8 +39,8 @@ def response_curves(trained: Trained, classifier: AttributeClassifier, dial: Dia
 def readings(trained: Trained, data: Dataset) -> Results:
     """What each attribute's own latents say of the held-out images."""
     found = {}
-    for dial, rows, said, labels in heldout.dial_readings(trained, data, data.held_out):
-        found[dial.name] = Bootstrap(data, rows).agreement(said, labels, not dial.classes)
+    for dial, rows, slots, labels in heldout.dial_readings(trained, data, data.held_out):
+        found[dial.name] = Bootstrap(data, rows).agreement(dial.read(slots).numpy(), labels, not dial.classes)
         if absent := [name for index, name in enumerate(dial.classes) if index not in labels]:
             found[dial.name]["absent"] = absent
     return found
@@ -84,6 +84,7 @@ def audit(trained: Trained, data: Dataset, full: bool) -> Results:
         elif not dial.attribute and dial.name in POSES:
             dials[dial.name] = found | edits.pose(dial, side_effects=full)
     result: Results = {"images": len(edits.rows), "stalled": trained.header.cooling is not None, "dials": dials}
+    result["noun"] = data.preprocess.noun
     result |= {"checked": data.checked, "unaudited": unaudited(trained, dials)}
     if data.groups is not None:
         result["subjects"] = edits.bootstrap.units

@@ -13,6 +13,8 @@ from torch.nn import functional as F
 
 from gvae_cli.core import Attribute, DataSpec
 from gvae_cli.core.fitting import fit
+from gvae_cli.core.gaps import Standardiser
+from gvae_cli.core.layers import perceptron
 from gvae_cli.data.batches import Batches, Shuffled, augmented
 from gvae_cli.data.config import Augment, DataConfig
 from gvae_cli.data.dataset import Dataset
@@ -27,7 +29,7 @@ NETWORK = "resnet10t"
 STEPS, BATCH, MOST_EPOCHS = 1200, 64, 40
 MOST_CLASSES, LARGEST = 32, 96
 """Images with a longer side are shrunk first."""
-VERSION = 3
+VERSION = 4
 """Of the training recipe, for the cache."""
 CALIBRATION_IMAGES = 2000
 
@@ -48,12 +50,12 @@ def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
     return list(found.values())
 
 
-def network(shape: tuple[int, ...], outputs: int) -> nn.Sequential:
+def network(data: Dataset, outputs: int) -> nn.Sequential:
     """A narrow ResNet that keeps its last feature map, since position may be an attribute."""
-    if len(shape) == 1:
-        return nn.Sequential(
-            nn.Linear(shape[0], 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, outputs)
-        )
+    if len(shape := data.preprocess.shape) == 1:
+        first = Standardiser(DataSpec(shape=shape, size=0, signal=data.preprocess.signal, words=data.preprocess.words))
+        first.fit(data.examples(data.pick("train", CALIBRATION_IMAGES)))
+        return nn.Sequential(first, *perceptron(2 * shape[0], 256, 2), nn.Dropout(), nn.Linear(256, outputs))
     import timm  # Slow to import.
 
     body = timm.create_model(
@@ -93,7 +95,7 @@ class AttributeClassifier:
         path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
         with torch.random.fork_rng([]):
             seed_all(device, 0)
-            self.network = network(data.preprocess.shape, sum(self.widths)).to(device)
+            self.network = network(data, sum(self.widths)).to(device)
             self.network.load_state_dict(load(cached(path, self.weights)))
         self.network.eval().requires_grad_(False)
         self.numeric = [each for each in self.learned if each.kind != "categorical"]

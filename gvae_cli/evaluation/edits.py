@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from gvae_cli.core import Attribute, Dial, Results
+from gvae_cli.core import Attribute, Dial, Results, gaps
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.evaluation import bootstrap
 from gvae_cli.evaluation.bootstrap import Bootstrap
@@ -22,7 +22,7 @@ Readings = dict[str, np.ndarray]
 
 
 def squared_errors(images: Tensor, others: Tensor) -> np.ndarray:
-    return (images - others).square().flatten(1).mean(1).double().numpy()
+    return gaps.squared_errors(images, others).double().numpy()
 
 
 def as_values(dial: Dial, labels: np.ndarray) -> list[str] | list[float]:

@@ -15,10 +15,10 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_fidelity.feature_extractor_base import FeatureExtractorBase
 from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, FeatureExtractorInceptionV3
-from tqdm import tqdm
 
 from gvae_cli.core import UserError
 from gvae_cli.data.files import cache_home, cached
+from gvae_cli.data.progress import progress_bar
 
 INCEPTION = "inception-v3-compat"
 ImageStream = Callable[[], Iterable[Tensor]]
@@ -110,7 +110,7 @@ class Features:
 
     def __call__(self, images: ImageStream) -> Tensor:
         """[N, features]"""
-        shown = tqdm(images(), "Features", unit="image", leave=False, disable=None)
+        shown = progress_bar(None, "image", iterable=images(), desc="Features")
         return torch.cat([self.extractor(batch.to(self.device))[0].cpu() for batch in batches(shown)])
 
     def cached(self, images: ImageStream) -> Tensor:

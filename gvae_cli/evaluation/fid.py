@@ -17,8 +17,8 @@ from gvae_cli.core.errors import UserError, choose
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.pixels import prepare
-from gvae_cli.data.ranges import BYTES, Tones, measured, ranges_for, tones_of
-from gvae_cli.data.rasters import read_image
+from gvae_cli.data.ranges import BYTES, Tones, measured, ranges_for, require_channels, tones_of
+from gvae_cli.data.rasters import is_stack, read_image
 from gvae_cli.data.readers.folder import find_images
 from gvae_cli.evaluation.features import Features, ImageStream
 from gvae_cli.model.trained import Trained
@@ -60,6 +60,7 @@ def in_folders(*folders: Path) -> list[ImageStream]:
         return tones_of(raster.values, str(path), raster.declared)
 
     tones = list(map(tones_in, chain(*files)))
+    require_channels(tones, 0)
     deep = [each for each in tones if each.type != BYTES]
     preprocess = Preprocess(shape=()).model_copy(update=measured(deep) if deep else {})
     ranges = ranges_for(tones, preprocess)
@@ -106,6 +107,8 @@ def model_sides(
     """Real held-out images, and as many interpolations or, with no pair, samples."""
     if not trained.header.data.is_image:
         raise UserError("FID compares images, and this model makes vectors.")
+    if is_stack(shape := trained.header.data.shape):
+        raise UserError(f"FID compares grey or colour images, and this model's have {shape[0]} channels.")
     if pair:
         sides = pair_rows(data, data.splits["unseen"], pair, count)
         means = [trained.encode(data.chunks(side)).mean for side in sides]

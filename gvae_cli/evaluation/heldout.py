@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from gvae_cli.core import Attribute, Dial, Results
+from gvae_cli.core.gaps import squared_errors
 from gvae_cli.data.batches import Batches
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset
@@ -20,7 +21,7 @@ ACTIVE_VARIANCE = 0.01
 def bound(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) -> Results:
     """The negative ELBO (Eq. 1, one draw an image) and its parts, in nats an image, whatever the objective."""
     sums: dict[str, float] = defaultdict(float)
-    count, means, network, spec = 0, [], trained.network, trained.header.data
+    count, means, errors, network, spec = 0, [], [], trained.network, trained.header.data
     batches = Batches(data, spec, DataConfig(), trained.device, room=0)
     with trained.seeded(0):
         for batch in batches.once(data, split, most, min(500, max(4, 2**18 // (spec.set_size * spec.values)))):
@@ -30,16 +31,17 @@ def bound(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) 
                 sums["neg_elbo"] += len(images) * float(value)
             alone = network.encode(images) if spec.set_size > 1 else network.exported(step.posterior)
             rebuilt = network.decode(alone.mean)
-            sums["squared_error"] += float((rebuilt - images).square().sum()) / spec.values
+            errors.append(squared_errors(rebuilt, images).cpu())
             count += len(images)
             means.append(step.posterior.mean.cpu())
     if not count:
         return {"images": 0}
     active = int((torch.cat(means).var(0, correction=0) > ACTIVE_VARIANCE).sum())
-    metrics = {name: total / count for name, total in sums.items()}
-    if not network.objective.variational:
-        metrics = {"squared_error": metrics["squared_error"]}
-    return {"images": count} | metrics | {"active_latents": active}
+    metrics = {name: total / count for name, total in sums.items() if network.objective.variational}
+    metrics["squared_error"] = float((each := torch.cat(errors).double().numpy()).mean())
+    if split == data.held_out and spec.set_size == 1:
+        metrics |= bootstrap.Bootstrap(data, data.pick(split, most)).estimate("squared_error", bootstrap.mean(each))
+    return {"images": count, "noun": data.preprocess.noun} | metrics | {"active_latents": active}
 
 
 def read_dial(dial: Dial, means: np.ndarray) -> np.ndarray:
@@ -54,6 +56,14 @@ def agreement(said: np.ndarray, labels: np.ndarray, continuous: bool) -> dict[st
     elif len(np.unique(labels)) > 1:
         statistics["balanced_accuracy"] = bootstrap.balanced_mean(said == labels, labels)
     return {name: float(statistic(np.ones((1, len(labels))))[0]) for name, statistic in statistics.items()}
+
+
+def calibration(dial: Dial, slots: torch.Tensor, labels: np.ndarray) -> dict[str, float]:
+    """How often `predict` is right, beside how often it expects to be."""
+    if not dial.odds:
+        return {}
+    sure, said = dial.probabilities(slots).max(1)
+    return {"predicted": float((said.numpy() == labels).mean()), "expected": float(sure.mean())}
 
 
 def labelled_dials(dials: Sequence[Dial]) -> list[Dial]:
@@ -74,27 +84,27 @@ def labels_for(
 
 def dial_readings(
     trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES
-) -> Iterator[tuple[Dial, np.ndarray, np.ndarray, np.ndarray]]:
-    """Each dial that the split has labels for, with those rows, what it says of them, and their labels."""
+) -> Iterator[tuple[Dial, np.ndarray, torch.Tensor, np.ndarray]]:
+    """Each dial that the split has labels for, with those rows, their slots, and their labels."""
     if found := list(labels_for(trained, data, split, most)):
         every = np.unique(np.concatenate([rows for _, _, rows, _ in found]))
-        means = trained.encode(data.chunks(every)).mean.numpy()
+        means = trained.encode(data.chunks(every)).mean
         for dial, _, rows, labels in found:
-            yield dial, rows, read_dial(dial, means[np.searchsorted(every, rows)]), labels
+            yield dial, rows, means[np.searchsorted(every, rows)][:, dial.slots], labels
 
 
 def dial_scores(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) -> dict[str, dict[str, float]]:
     return {
-        dial.name: agreement(said, labels, not dial.classes)
-        for dial, _, said, labels in dial_readings(trained, data, split, most)
+        dial.name: agreement(dial.read(slots).numpy(), labels, not dial.classes) | calibration(dial, slots, labels)
+        for dial, _, slots, labels in dial_readings(trained, data, split, most)
     }
 
 
 def mean_image_error(data: Dataset, split: str) -> float:
     """The squared error of answering every example of a split with the mean of a sample of the training ones."""
     train, rows = data.pick("train", TRAINING_IMAGES), data.pick(split, MOST_IMAGES)
-    mean = sum(chunk.sum(0) for chunk in data.chunks(train)) / len(train)
-    return sum(float((chunk - mean).square().flatten(1).mean(1).sum()) for chunk in data.chunks(rows)) / len(rows)
+    mean = torch.stack([torch.stack([x.nansum(0), (~x.isnan()).sum(0)]) for x in data.chunks(train)]).sum(0)
+    return sum(float(squared_errors(mean[0] / mean[1], chunk).sum()) for chunk in data.chunks(rows)) / len(rows)
 
 
 def baseline(trained: Trained, data: Dataset, split: str) -> Results:

@@ -8,6 +8,7 @@ import torch
 
 from gvae_cli.config.plan import TRAINED_PER_VALIDATED, Plan
 from gvae_cli.core import Batch, Results
+from gvae_cli.core.gaps import squared_errors
 from gvae_cli.data.batches import Batches
 from gvae_cli.evaluation.heldout import agreement, labelled_dials, read_dial
 from gvae_cli.model.devices import seed_all
@@ -59,7 +60,7 @@ class Validator:
             images, values = batch.x.flatten(0, 1), self.losses(batch)
             with torch.no_grad(), network.precision(images):
                 means.append(network.encode(images).mean.float())
-                values["squared_error"] = float((network.decode(means[-1]) - images).square().mean())
+                values["squared_error"] = float(squared_errors(network.decode(means[-1]), images).mean())
             for name, value in values.items():
                 found[name] += value * len(batch.x) / sets
         z = torch.cat(means)[:: self.plan.spec.set_size].cpu().numpy()

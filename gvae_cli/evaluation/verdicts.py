@@ -24,11 +24,11 @@ READING = Bar(0.2, 0.6)
 BARS = {"flipped": Bar(0.5, 0.85), "closed": Bar(0.3, 0.75), "like_a_warp": Bar(0.3, 0.7)}
 """Edit success and the gap closed count as shares of the attribute classifier's `ceiling`."""
 MOST_CHANGED, MOST_MOVED = 0.15, 0.35
-"""Side effects: a share of the images, and standard deviations."""
+"""Side effects: a share of the examples, and standard deviations."""
 MOST_UNEXPLAINED = 0.33
 """The reconstructions' squared error, as a share of the mean image's. It counts half where little is redrawn."""
 CORRELATED = 0.3
-MORE_HELD_OUT = "Hold out more labelled images or subjects: add some to the data, or to its own test split."
+MORE_HELD_OUT = "Hold out more labelled examples or subjects: add some to the data, or to its own test split."
 NOT_BY_RETOUCHING = (
     "Its edits bend and tint the image, which can't add or remove a structure. --rendered shows what the model draws. "
     "For a change of the whole picture, fewer latents give a stronger dial and a blurrier image: try --latent-dim 16."
@@ -37,12 +37,12 @@ NOT_BY_RETOUCHING = (
 
 def more_training(audit: Results) -> str:
     if audit["stalled"]:
-        return "Add labelled images: the run stopped improving on validation, so more steps would not help."
+        return "Add labelled examples: the run stopped improving on validation, so more steps would not help."
     return "Train for longer, with --steps or --minutes."
 
 
 def more_detail(audit: Results) -> str:
-    return more_training(audit) + " A larger --latent-dim also keeps more of each image."
+    return more_training(audit) + " A larger --latent-dim also keeps more of each example."
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def skill(scores: Results) -> Skill | None:
 
 
 def ceiling(scores: Results) -> float:
-    """What perfect edits would score, read by a classifier that has these scores on real images."""
+    """What perfect edits would score, read by a classifier that has these scores on real examples."""
     return 1 - math.sqrt((1 - scores["r2"]) / (1 + scores["r2"])) if "r2" in scores else scores["balanced_accuracy"]
 
 
@@ -94,23 +94,23 @@ def unreadable(scores: Results) -> bool:
 
 def reading_faults(name: str, scores: Results, audit: Results) -> Iterator[Fault]:
     if (found := skill(scores)) is None:
-        yield Fault("weak", "The scored images have only one value of it, so it can't be checked.", MORE_HELD_OUT)
+        yield Fault("weak", "The scored examples have only one value of it, so it can't be checked.", MORE_HELD_OUT)
         return
     advice = more_training(audit)
     if unreadable(scores) or not readable(name, audit["judge"]):
-        advice = f"Check that the labels belong to these images, and can be seen at the model's size. {advice}"
+        advice = f"Check that the labels belong to these examples, and can be seen at the model's size. {advice}"
     if math.isinf(found.low):
-        reason = f"It can't be checked on fewer than {FEWEST} scored images or subjects. They give {reads(scores)}."
+        reason = f"It can't be checked on fewer than {FEWEST} scored examples or subjects. They give {reads(scores)}."
         yield Fault("weak", reason, MORE_HELD_OUT)
     elif found.low < READING.least and found.high >= READING.good:
         yield Fault("weak", f"Too few are scored to tell how well it reads: {reads(scores)}.", MORE_HELD_OUT)
     elif unreadable(scores):
         better = "hardly better than" if found.low > 0 else "no better than"
-        yield Fault("failed", f"It reads the scored images {better} a guess: {reads(scores)}.", advice)
+        yield Fault("failed", f"It reads the scored examples {better} a guess: {reads(scores)}.", advice)
     elif found.value < READING.good:
-        yield Fault("weak", f"It often misreads the scored images: {reads(scores)}.", advice)
+        yield Fault("weak", f"It often misreads the scored examples: {reads(scores)}.", advice)
     if absent := scores.get("absent"):
-        yield Fault("weak", f"No scored image is of {some(absent)}, so that goes unchecked.", MORE_HELD_OUT)
+        yield Fault("weak", f"No scored example is of {some(absent)}, so that goes unchecked.", MORE_HELD_OUT)
 
 
 def effect(dial: Results) -> tuple[str, str] | None:
@@ -118,7 +118,7 @@ def effect(dial: Results) -> tuple[str, str] | None:
     if "flipped" in dial:
         return (
             "flipped",
-            f"Set to another class, it gives that class in {with_interval(dial, 'flipped', '.1%')} of images",
+            f"Set to another class, it gives that class in {with_interval(dial, 'flipped', '.1%')} of examples",
         )
     if "closed" in dial:
         return "closed", f"Set to another value, it closes {with_interval(dial, 'closed', 'z.0%')} of the gap"
@@ -134,21 +134,21 @@ def effect(dial: Results) -> tuple[str, str] | None:
 
 def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[Fault]:
     if (found := effect(dial)) is None:
-        yield Fault("weak", "The scored images are too few or too alike to measure its edits.", MORE_HELD_OUT)
+        yield Fault("weak", "The scored examples are too few or too alike to measure its edits.", MORE_HELD_OUT)
         return
     key, sentence = found
     bar, interval = Bar(best * BARS[key].least, best * BARS[key].good), dial.get(f"{key}_interval")
-    advice = more_training(audit) + " Or leave the pose out of --deform, if the images lack it." * (
+    advice = more_training(audit) + " Or leave the pose out of --deform, if the examples lack it." * (
         key == "like_a_warp"
     )
-    if dial.get("redrawn") == 0 and dial[key] < bar.least:
+    if dial.get("redrawn") == 0 and audit.get("noun") != "row" and dial[key] < bar.least:
         advice = NOT_BY_RETOUCHING
     each = dial.get("flipped_to", {})
     hardest = min(each, key=each.get, default=None)
     if dial[key] < bar.good:
         yield Fault("failed" if dial[key] < bar.least else "weak", f"{sentence}.", advice)
     elif hardest is not None and each[hardest] < bar.least:
-        yield Fault("weak", f"Only {each[hardest]:.0%} of edits to {hardest} succeed.", f"Add images of {hardest}.")
+        yield Fault("weak", f"Only {each[hardest]:.0%} of edits to {hardest} succeed.", f"Add examples of {hardest}.")
     elif interval is None or interval[0] < bar.least:
         yield Fault("weak", f"{sentence}, but too few are scored to be sure.", MORE_HELD_OUT)
 
@@ -164,7 +164,7 @@ def side_effect_faults(name: str, effects: Results, audit: Results) -> Iterator[
     for other in sorted(over, key=excess, reverse=True)[:2]:
         found = effects[other]
         reason = (
-            f"Its edits change {other} in {with_interval(found, 'changed', '.1%')} of images"
+            f"Its edits change {other} in {with_interval(found, 'changed', '.1%')} of examples"
             if "changed" in found
             else f"Its edits move {other} by {with_interval(found, 'moved', '.2f')} standard deviations"
         )
@@ -174,7 +174,7 @@ def side_effect_faults(name: str, effects: Results, audit: Results) -> Iterator[
         elif other not in audit["dials"]:
             yield Fault("weak", f"{reason}.", f"Add {other} to --attrs, so that it is held still.")
         elif abs(value := next(pair, 0)) >= CORRELATED:
-            advice = f"Add images in which {name} and {other} do not go together."
+            advice = f"Add examples in which {name} and {other} do not go together."
             yield Fault("weak", f"{reason}; the two labels correlate at {value:.2f}.", advice)
         else:
             yield Fault("weak", f"{reason}.", more_training(audit))
@@ -184,11 +184,12 @@ def edit_faults(name: str, dial: Results, audit: Results) -> Iterator[Fault]:
     if readable(name, audit["judge"]):
         yield from effect_faults(dial, audit, ceiling(audit["judge"][name]["real"]))
     elif skill(scores := audit["judge"].get(name, {}).get("real", {})):
-        reason = f"Its edits can't be confirmed, as the attribute classifier misreads real images: {reads(scores)}."
-        yield Fault("weak", reason, "Add labelled images, and judge the edits by eye in `gvae eval --report`.")
+        reason = f"Its edits can't be confirmed, as the attribute classifier misreads real examples: {reads(scores)}."
+        yield Fault("weak", reason, "Add labelled examples, and judge the edits by eye in `gvae eval --report`.")
     yield from side_effect_faults(name, dial["side_effects"], audit)
-    if max(dial["redrawn"], 0.5) * (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
-        reason = f"Edits lose much of the image: reconstructions have {unexplained:.0%} of the mean image's error."
+    felt = max(dial["redrawn"], 0 if audit.get("noun") == "row" else 0.5)
+    if felt * (unexplained := audit["reconstruction"]["unexplained"]) > MOST_UNEXPLAINED:
+        reason = f"Edits lose much of the example: reconstructions have {unexplained:.0%} of the mean example's error."
         yield Fault("weak", reason, more_detail(audit))
 
 
@@ -208,7 +209,7 @@ def verdict(name: str, audit: Results) -> Results:
         faults = list(reading_faults(name, scores, audit))
         if not unreadable(scores):
             faults += edit_faults(name, dial, audit)
-        praise = [] if faults else [f"It reads the scored images with {reads(scores)}."]
+        praise = [] if faults else [f"It reads the scored examples with {reads(scores)}."]
     if faults:
         faults.sort(key=lambda fault: fault.grade)
         return {"grade": faults[0].grade, "reasons": [fault.reason for fault in faults], "advice": faults[0].advice}

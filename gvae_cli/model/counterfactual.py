@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 
 from gvae_cli.core import ExportedLatents, warp
+from gvae_cli.core.dial import is_step
 from gvae_cli.data.pixels import Crop, Whole, window
 from gvae_cli.model.editing.blending import blend
 from gvae_cli.model.editing.filters import ramp
 from gvae_cli.model.editing.paint import Paint
 from gvae_cli.model.editing.poses import is_pose, pose_change
+from gvae_cli.model.editing.shifting import shift
 from gvae_cli.model.editing.strength import SAME, Aim
-from gvae_cli.model.trained import Changes, Trained
+from gvae_cli.model.trained import Changes, Trained, listed
 
 FEATHER = 0.04
 """The share of a crop's side over which paint fades towards the rest of the image."""
@@ -28,6 +30,8 @@ class Start:
     """The examples themselves, [N, *shape] in 0..1, unless their latents were drawn."""
     shown: Tensor | None = None
     """The same view of them with more pixels, to be edited in their place."""
+    kept: Tensor | None = None
+    """[F]: the values of vectors that no edit may change."""
 
     @classmethod
     def of(cls, trained: Trained, x: Tensor) -> "Start":
@@ -51,7 +55,8 @@ class Start:
         return len(self.z)
 
     def __getitem__(self, rows: slice | Tensor) -> "Start":
-        return Start(self.z[rows], *(None if each is None else each[rows] for each in (self.x, self.shown)))
+        x, shown = (None if each is None else each[rows] for each in (self.x, self.shown))
+        return Start(self.z[rows], x, shown, self.kept)
 
 
 @dataclass(frozen=True)
@@ -107,19 +112,24 @@ def feathered(size: torch.Size, seen: tuple[slice, slice]) -> Tensor:
 def wanted_latents(trained: Trained, z: ExportedLatents, changes: Changes) -> ExportedLatents:
     """As `Trained.set`, but a dial that is set by name stays as it is in examples that have the value already."""
     after = trained.set(z, changes)
-    for dial in filter(None, map(trained.named_dial, changes)):
+    steps = [name for name, value in changes.items() if any(map(is_step, listed(value)))]
+    for dial in filter(None, (trained.named_dial(name) for name in changes if name not in steps)):
         aim = Aim.between(dial, z, after)
         after[:, dial.slots] = aim.before.where(aim.met(aim.before, SAME)[:, None], aim.after)
     return after
 
 
-def find_edit(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedLatents) -> Edit:
+def find_edit(
+    trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedLatents, kept: Tensor | None = None
+) -> Edit:
     """For examples `x` with the latents `before`."""
     poses = [dial.slots[0] for dial in trained.dials if is_pose(dial)]
     unposed = after.clone()
     unposed[:, poses] = before[:, poses]
     if not (painted := (unposed != before).any(1)).any():
         paint = Paint.opaque(x)
+    elif x.dim() == 2:
+        paint = shift(trained, x, before, unposed, kept)
     elif trained.blends:  # Those that need no change would only slow the search.
         paint = blend(trained, x[painted], before[painted], unposed[painted])[(painted.cumsum(0) - 1).clamp(min=0)]
     else:
@@ -131,9 +141,9 @@ def find_edit(trained: Trained, x: Tensor, before: ExportedLatents, after: Expor
 def edits_of(trained: Trained, start: Start, after: ExportedLatents) -> Iterator[Edit]:
     """One for each example. They are found a chunk at a time."""
     assert start.x is not None
-    for chunk in zip(*(each.split(trained.chunk) for each in (start.x, start.z, after)), strict=True):
-        found = find_edit(trained, *chunk)
-        yield from (found[row : row + 1] for row in range(len(chunk[0])))
+    for x, before, wanted in zip(*(each.split(trained.chunk) for each in (start.x, start.z, after)), strict=True):
+        found = find_edit(trained, x, before, wanted, start.kept)
+        yield from (found[row : row + 1] for row in range(len(x)))
 
 
 def edited_whole(trained: Trained, start: Start, after: ExportedLatents, given: Sequence[Whole]) -> list[Tensor]:
@@ -153,4 +163,4 @@ def counterfactual(trained: Trained, start: Start, changes: Changes, rendered: b
         return trained.decode_edit(start.z, trained.set(start.z, changes))
     after = wanted_latents(trained, start.z, changes)
     chunks = zip(*(each.split(trained.chunk) for each in (start.originals, start.x, start.z, after)), strict=True)
-    return torch.cat([find_edit(trained, *chunk).on(images) for images, *chunk in chunks])
+    return torch.cat([find_edit(trained, x, z, wanted, start.kept).on(images) for images, x, z, wanted in chunks])

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
 from gvae_cli.core import Dial, ExportedLatents, ModelLatents, Posterior, UserError
-from gvae_cli.core.dial import PRIOR_SPAN
+from gvae_cli.core.dial import PRIOR_SPAN, is_step
 from gvae_cli.core.errors import choose
 from gvae_cli.model.devices import seed_all
 from gvae_cli.model.guided_vae import GuidedVae
@@ -23,9 +24,15 @@ log = logging.getLogger(__name__)
 
 Value = str | float | bool
 Values = Mapping[str, Value | Sequence[Value] | np.ndarray | Tensor]
-"""Dial or latent → the value to set it to: one for all examples, or one for each."""
+"""Dial or latent → the value to set it to, or a step such as `+=10`: one for all examples, or one for each."""
 Changes = Values | Mapping[int, float | Tensor]
 """Or a latent's number, from 1 → its raw value."""
+
+
+def listed(value: Any) -> list[Any]:
+    """One value or several. Among several, a missing one is None, and leaves its example as it is."""
+    given = value.tolist() if hasattr(value, "tolist") else value
+    return [None if pd.isna(each) else each for each in given] if isinstance(given, list | tuple) else [given]
 
 
 class Trained:
@@ -64,9 +71,14 @@ class Trained:
         return [dial for dial in self.dials if dial.kind != "embedding" and dial.slots[0] < self.guided]
 
     @property
+    def keeps_originals(self) -> bool:
+        """Whether edits of attributes change the example, and do not put a rendering in its place."""
+        return self.config.edit.method == "blend"
+
+    @property
     def blends(self) -> bool:
-        """Whether edits of attributes keep the image, and do not put a rendering in its place."""
-        return self.config.edit.method == "blend" and self.header.data.is_image
+        """The same, of images."""
+        return self.keeps_originals and self.header.data.is_image
 
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
@@ -75,10 +87,15 @@ class Trained:
             seed_all(self.device, seed)
             yield
 
+    def placed(self, x: Tensor) -> Tensor:
+        if x.dim() == 2 and not self.network.backbone.takes_gaps and x.isnan().any():
+            raise UserError(f"Some values are missing, which the backbone {self.config.backbone.name} can't mask.")
+        return x.to(self.device)
+
     def encode(self, x: Tensor | Iterable[Tensor], draw: bool = False) -> Posterior:
         """Each example alone. `x` may come in chunks."""
         chunks = x.split(self.chunk) if isinstance(x, Tensor) else x
-        encoded = (self.network.encode(chunk.to(self.device), draw) for chunk in chunks)
+        encoded = (self.network.encode(self.placed(chunk), draw) for chunk in chunks)
         means, logvars = zip(*((each.mean.cpu(), each.logvar.cpu()) for each in encoded), strict=True)
         return Posterior(torch.cat(means), torch.cat(logvars))
 
@@ -161,7 +178,7 @@ class Trained:
                 raise UserError(f"There is no latent {name}: they count from 1 to {len(self.names)}.")
             return (int(match[1]) - 1,)
         columns = {column: (slot,) for slot, column in enumerate(self.columns)}
-        return (known | columns)[choose("dial", str(name), known | columns)]
+        return (columns | known)[choose("dial", str(name), known | columns)]
 
     def named_dial(self, name: str | int) -> Dial | None:
         """The dial, if this is its own name, and not a latent's."""
@@ -174,9 +191,11 @@ class Trained:
         for name, value in values.items():
             slots = self.slots(name)
             dial = self.named_dial(name) or Dial(name=str(name), kind="linear", slots=slots)
-            given: Any = value.tolist() if hasattr(value, "tolist") else value
-            each = given if isinstance(given, list | tuple) else [given]
-            if len(each) not in (1, len(z)):
+            if len(each := listed(value)) not in (1, len(z)):
                 raise UserError(f"'{name}' was given {len(each):,} values for {len(z):,} examples.")
-            z[:, slots] = torch.tensor([dial.latents(one) for one in each])
+            if len(each) == 1 and not is_step(each[0]) and each[0] is not None:
+                z[:, slots] = torch.tensor(dial.latents(each[0]))
+                continue
+            pairs = zip(each * (len(z) // len(each)), z[:, slots].tolist(), strict=True)
+            z[:, slots] = torch.tensor([now if one is None else dial.latents(one, now[0]) for one, now in pairs])
         return z

@@ -35,10 +35,19 @@ def verdicts(audit: Results) -> list[Verdict]:
 
 def basis(audit: Results) -> str:
     """What the intervals are."""
-    drawn = "whole subjects" if "subjects" in audit else "images"
+    nouns = f"{audit.get('noun', 'image')}s"
+    drawn = "whole subjects" if "subjects" in audit else nouns
     whose = f" (subjects: {audit['subjects']:,})" if "subjects" in audit else ""
-    images = "Held-out images" if audit["checked"] else "Images"
+    images = f"Held-out {nouns}" if audit["checked"] else nouns.capitalize()
     return f"{images} edited: {audit['images']:,}{whose}. Any brackets are 95% bootstrap intervals over {drawn}."
+
+
+def said(audit: Results) -> Iterator[ResultTable | str]:
+    """The verdicts that end `train` and `eval`."""
+    if found := verdicts(audit):
+        yield from (ResultTable(f"Dial {each.dial}: {each.grade}", ("",), [(each.explained,)]) for each in found)
+        yield basis(audit)
+    yield from (f"No verdict on {name}: {why}." for name, why in audit.get("unaudited", {}).items())
 
 
 def agreement(scores: Results) -> str:
@@ -53,7 +62,7 @@ def success_rows(name: str, dial: Results, audit: Results) -> Iterator[tuple[str
     if own := dial.get("own_slots"):
         yield "Reading", agreement(own), f"chance {own['chance']:.1%}" if "chance" in own else ""
     real = audit["judge"].get(name, {}).get("real")
-    ceiling = f"the classifier has {agreement(real)} on real images" if real else ""
+    ceiling = f"the classifier has {agreement(real)} on real examples" if real else ""
     if "flipped" in dial:
         yield "Edit success", with_interval(dial, "flipped", ".1%"), ceiling
         each = sorted(dial["flipped_to"].items(), key=lambda pair: pair[1])
@@ -81,7 +90,7 @@ def cost_rows(dial: Results, audit: Results) -> Iterator[tuple[str, ...]]:
         yield labels[key], f"{with_interval(dial['psnr'], key, '.1f')} dB", beside
     if "edited" in (kid := dial.get("kid", {})):
         beside = f"reconstruction {kid['reconstructed']:z.3f}" if "reconstructed" in kid else ""
-        yield "KID from real images", f"{kid['edited']:z.3f}", beside
+        yield "KID from real examples", f"{kid['edited']:z.3f}", beside
 
 
 def leakage_table(name: str, leak: Results) -> ResultTable:
@@ -101,14 +110,14 @@ def leakage_table(name: str, leak: Results) -> ResultTable:
     excess = (read - max(chance, revealed)) / (1 - chance)
     amount = "little shown" if excess < CLEAN else "some" if excess < LEAKY else "much"
     beyond = "what the other labels reveal" if "other_labels" in leak else "chance"
-    title = f"Leakage of {name}: {amount} beyond {beyond} ({leak['measure']} of probes, {leak['images']:,} images)"
+    title = f"Leakage of {name}: {amount} beyond {beyond} ({leak['measure']} of probes, {leak['images']:,} examples)"
     return ResultTable(title, ("Read from", "Linear", "Boosted trees"), rows)
 
 
 def dial_tables(name: str, audit: Results) -> Iterator[ResultTable]:
     dial = audit["dials"][name]
     rows = [*success_rows(name, dial, audit), *cost_rows(dial, audit)]
-    yield ResultTable(f"Measures of {name}, against the original images", ("", "Measured", "For comparison"), rows)
+    yield ResultTable(f"Measures of {name}, against the original examples", ("", "Measured", "For comparison"), rows)
     if "leakage" in dial:
         yield leakage_table(name, dial["leakage"])
 
@@ -123,7 +132,7 @@ def label_tables(labels: Results) -> Iterator[ResultTable]:
     if found := labels["lacking"]:
         rows = [(", with ".join(each["values"]), f"{each['images']:,}", f"{each['expected']:,.0f}") for each in found]
         title = f"Combinations that the data lacks, where an edit is an extrapolation{shortened(found)}"
-        yield ResultTable(title, ("", "Images", "Expected by chance"), rows[:MOST_ROWS])
+        yield ResultTable(title, ("", "Examples", "Expected by chance"), rows[:MOST_ROWS])
 
 
 def shared_tables(audit: Results) -> Iterator[ResultTable]:
@@ -136,4 +145,4 @@ def shared_tables(audit: Results) -> Iterator[ResultTable]:
             for name, each in scores.items()
         ]
         header = ("Attribute", "Classifier", "Real", "Reconstructed")
-        yield ResultTable("The attribute classifier, on the scored images", header, rows)
+        yield ResultTable("The attribute classifier, on the scored examples", header, rows)

@@ -58,3 +58,27 @@ def curves(history: list[Results], baseline: Results, kept_step: int | None, coo
             axes.locator_params(nbins=5)
         plot.legend(handles.values(), handles, loc="upper center", ncols=len(handles), frameon=False)
         return picture(plot)
+
+
+def overlaid(histories: dict[str, list[Results]]) -> Image.Image | None:
+    """Several runs' validation curves, and their training curves more faintly. None if no run has any."""
+    if not (histories := {name: own for name, own in histories.items() if any("val_loss" in line for line in own)}):
+        return None
+    shown = panels([line for own in histories.values() for line in own], {"dials": {}})
+    columns, rows = min(ACROSS, len(shown)), math.ceil(len(shown) / ACROSS)
+    with figure(WIDTH * columns, HEIGHT * rows + 0.6) as plot:
+        handles: dict[str, Artist] = {}
+        for number, (metric, (title, _)) in enumerate(shown.items(), 1):
+            axes = plot.add_subplot(rows, columns, number, xlabel="step", title=title)
+            for at, (name, history) in enumerate(histories.items()):
+                for prefix, style in (("train", {"linewidth": 0.8, "linestyle": ":"}), ("val", {"marker": "."})):
+                    if points := [
+                        (line["step"], line[key]) for line in history if (key := f"{prefix}_{metric}") in line
+                    ]:
+                        (handles[name],) = axes.plot(*zip(*points, strict=True), color=f"C{at}", markersize=3, **style)
+            if metric.startswith("accuracy/"):
+                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            axes.locator_params(nbins=5)
+        title = "Solid on validation examples, and dotted on training examples"
+        plot.legend(handles.values(), handles, loc="outside upper center", ncols=4, frameon=False, title=title)
+        return picture(plot)

@@ -1,18 +1,20 @@
 """What `edit` says of its files: the model's readings before and after, and which edits fell short."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from gvae_cli.core import Dial, ExportedLatents
+from gvae_cli.core.gaps import squared_errors
 from gvae_cli.model.counterfactual import Start
-from gvae_cli.model.editing.strength import NEAR, Aim
+from gvae_cli.model.editing.strength import aims_between
 from gvae_cli.model.trained import Trained
-from gvae_cli.render.exports import inert_path, inert_text
+from gvae_cli.text import inert_path, inert_text
 
 EDITED, UNCHANGED, SHORT = "edited", "unchanged", "not reached"
 
@@ -30,7 +32,11 @@ class Readings:
     @classmethod
     def of(cls, trained: Trained, start: Start, wanted: ExportedLatents, edited: Tensor) -> "Readings":
         assert start.x is not None
-        return cls(start.z, wanted, trained.encode(edited).mean, (edited - start.x).square().flatten(1).mean(1).sqrt())
+        return cls(start.z, wanted, trained.encode(edited).mean, squared_errors(edited, start.x).sqrt())
+
+    @classmethod
+    def joined(cls, parts: Sequence["Readings"]) -> "Readings":
+        return cls(*map(torch.cat, zip(*(vars(each).values() for each in parts), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,9 @@ class Outcome:
     """How many examples had each result. Renderings have none, and no table."""
     table: Path | None = None
 
+    def __repr__(self) -> str:
+        return "\n".join(summary(self))
+
 
 def in_own_units(dial: Dial, z: Tensor) -> list[str] | list[float]:
     read = dial.read(z[:, dial.slots]).tolist()
@@ -49,14 +58,20 @@ def in_own_units(dial: Dial, z: Tensor) -> list[str] | list[float]:
     )
 
 
-def edit_table(trained: Trained, names: Sequence[str], readings: Readings) -> pd.DataFrame:
-    """A row for each example. Every dial is read, so that side effects show."""
-    short, columns = np.zeros(len(names), bool), {}
+def fell_short(trained: Trained, readings: Readings) -> np.ndarray:
+    """[N]. Only attributes can, as a pose is set by an exact warp."""
+    short = np.zeros(len(readings.before), bool)
+    for aim in aims_between(trained.settable_dials, readings.before, readings.wanted)[0]:
+        short |= ((aim.before != aim.after).any(1) & ~aim.is_reached(aim.of(readings.after))).numpy()
+    return short
+
+
+def edit_table(trained: Trained, names: Sequence[str], readings: Readings, asked: Collection[str]) -> pd.DataFrame:
+    """A row for each example. Every dial is read, so that side effects show; `asked` are those that were set."""
+    short, columns = fell_short(trained, readings), {}
     for dial in trained.settable_dials:
-        aim = Aim.between(dial, readings.before, readings.wanted)
-        if dial.attribute:  # A pose is set by an exact warp.
-            short |= ((aim.before != aim.after).any(1) & ~aim.met(aim.of(readings.after), NEAR)).numpy()
-        for moment, z in (("before", readings.before), ("after", readings.after)):
+        wanted = [("wanted", readings.wanted)] * (dial.name in asked)
+        for moment, z in (("before", readings.before), *wanted, ("after", readings.after)):
             columns[inert_text(f"{dial.name}_{moment}")] = in_own_units(dial, z)
     result = np.where(short, SHORT, np.where((readings.wanted == readings.before).all(1), UNCHANGED, EDITED))
     return pd.DataFrame(

@@ -1,6 +1,5 @@
 """Tables of results as files."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,22 +8,22 @@ import pandas as pd
 
 from gvae_cli.core import Posterior
 from gvae_cli.data.files import atomic
-
-FORMULA = re.compile(r"\s*[=@+-]|[\t\r]")
-
-
-def inert_path(name: str) -> str:
-    """The same relative path, in a form that no spreadsheet takes for a formula."""
-    return f"./{name}" if FORMULA.match(name) else name
-
-
-def inert_text(text: str) -> str:
-    return f"'{text}" if FORMULA.match(text) and not re.fullmatch(r"[+-][\d.]+", text) else text
+from gvae_cli.text import inert_path, inert_text
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     with atomic(path) as temporary:
         table.to_csv(temporary, index=False, errors="surrogateescape")
+
+
+def write_frame(path: Path, table: pd.DataFrame) -> None:
+    """Of names and words that came from users' files."""
+    words = {name: cells.map(inert_text) for name, cells in table.items() if pd.api.types.is_string_dtype(cells)}
+    write_csv(path, table.assign(**words).rename(columns=inert_text))
+
+
+def write_predictions(path: Path, table: pd.DataFrame) -> None:
+    write_frame(path, table.assign(id=table["id"].map(inert_path)))
 
 
 def write_latents(path: Path, ids: Sequence[str], posterior: Posterior, columns: Sequence[str]) -> None:

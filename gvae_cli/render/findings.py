@@ -9,13 +9,14 @@ from gvae_cli.core.results import ResultTable
 
 SPLITS = {"training": "Training", "validation": "Validation"}
 METRICS = {
-    "images": ("Images", ","),
-    "neg_elbo": ("-ELBO, nats an image", ".2f"),
+    "images": ("Examples", ","),
+    "neg_elbo": ("-ELBO, in nats", ".2f"),
     "kl": ("  of which KL", ".2f"),
     "squared_error": ("Squared error", ".4f"),
     "active_latents": ("Active latents", "d"),
 }
 READINGS = {"accuracy": ("accuracy", ".1%"), "balanced_accuracy": ("balanced", ".1%"), "r2": ("R²", ".3f")}
+READINGS |= {"predicted": ("predict is right", ".1%"), "expected": ("  and expects", ".1%")}
 
 
 def held_out_table(metrics: Results, checked: bool = True) -> ResultTable:

@@ -9,14 +9,15 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from gvae_cli.core import UserError
+from gvae_cli.data.arrays import in_data_units
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.files import atomic
-from gvae_cli.data.rasters import JPEG
+from gvae_cli.data.rasters import JPEG, is_stack
 from gvae_cli.render.text import font_for, legible, width_of
 
 GAP, MARGIN, LINE = 2, 10, 20
 SMALLEST_TILE = 80
-PLOT = (120, 80)
+MOST_CHANNELS = 16
 LOSSY = (*JPEG, ".webp")
 
 
@@ -34,39 +35,49 @@ class Panel:
     """Images are enlarged to at least this many pixels."""
     originals: Tensor | None = None
     """[rows, *shape]: the image that each row was made from, which is drawn before it."""
+    is_frame: bool = False
+    """Whether it is one moment of an animation, in which each vector has a picture of its own."""
 
 
 def write(pen: ImageDraw.ImageDraw, at: tuple[float, float], text: str, colour: str, anchor: str = "la") -> None:
     pen.text(at, legible(text), colour, font_for(text), anchor=anchor)
 
 
-def plot_vector(x: Tensor) -> Image.Image:
-    """[F] → a line through the features, each on its own range in the training data."""
-    width, height = 4 * PLOT[0], 4 * PLOT[1]
-    image = Image.new("RGB", (width, height), "white")
-    across, down = torch.linspace(12, width - 12, len(x)), height - 12 - x.clamp(0, 1) * (height - 24)
-    ImageDraw.Draw(image).line(torch.stack([across, down], 1).flatten().tolist(), "#2563c9", 6, joint="curve")
-    return image.reduce(4)
-
-
 def to_image(x: Tensor, preprocess: Preprocess) -> Image.Image:
-    """[C, H, W] in 0..1 → a picture like those that the model was given."""
+    """[*shape] in 0..1 → a picture like those that the model was given. A stack's channels stand one under another."""
     if x.dim() == 1:
-        return plot_vector(x)
+        from gvae_cli.render.charts import portrait  # matplotlib is slow to import.
+
+        return portrait(x, preprocess)
     x = (255 * (1 - x if preprocess.invert else x)).round().clamp(0, 255).to(torch.uint8)
+    x = x[:MOST_CHANNELS].flatten(0, 1)[None] if is_stack(x.shape) else x
     return Image.fromarray(x.permute(1, 2, 0).squeeze(2).numpy())
 
 
 def tile(x: Tensor, preprocess: Preprocess, smallest: int = SMALLEST_TILE) -> Image.Image:
     image = to_image(x, preprocess)
-    zoom = -(-smallest // max(image.size))
+    zoom = -(-smallest // max(x.shape[1:] or image.size))
     return image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
 
 
+def by_channel(panel: Panel) -> Panel:
+    """Stacks, with a row for each channel."""
+    rows = [channel[:, None] for row in panel.images for channel in row.unbind(1)[:MOST_CHANNELS]]
+    count, names = panel.images[0].shape[1], panel.labels or [""] * len(panel.images)
+    of = f" of {count}" * (count > MOST_CHANNELS)
+    labels = [f"{name} channel {at + 1}{of}".strip() for name in names for at in range(min(count, MOST_CHANNELS))]
+    return replace(panel, images=rows, labels=labels)
+
+
 def draw_panel(panel: Panel, preprocess: Preprocess) -> Image.Image:
+    if len(preprocess.shape) == 1 and not panel.is_frame:
+        from gvae_cli.render.charts import chart  # matplotlib is slow to import.
+
+        return chart(panel.title, list(panel.images), panel.captions, panel.originals, preprocess)
     if panel.originals is not None:
         rows = [torch.cat([original[None], row]) for original, row in zip(panel.originals, panel.images, strict=True)]
         panel = replace(panel, images=rows, captions=["original", *panel.captions])
+    panel = by_channel(panel) if is_stack(preprocess.shape) else panel
     tiles = [[tile(x, preprocess, panel.tile) for x in row] for row in panel.images]
     width, height = (side + GAP for side in tiles[0][0].size)
     top = LINE * (bool(panel.title) + bool(panel.captions))
@@ -127,7 +138,9 @@ def frames(panels: Sequence[Panel], preprocess: Preprocess) -> list[Image.Image]
         for panel in panels:
             now = torch.stack([row[column] for row in panel.images])
             rows, labels = ([now], []) if panel.originals is None else ([panel.originals, now], ["original", "edited"])
-            moment.append(Panel(f"{panel.title}: {panel.captions[column]}", rows, labels=labels))
+            if now.dim() == 2:
+                rows, labels = [torch.cat([each[:1] for each in rows])], []
+            moment.append(Panel(f"{panel.title}: {panel.captions[column]}", rows, labels=labels, is_frame=True))
         pages.append(draw(moment, preprocess))
     size = (max(page.width for page in pages), pages[0].height)
     padded = [Image.new("RGB", size, "white") for _ in pages]
@@ -159,4 +172,10 @@ def save_each(images: Tensor, preprocess: Preprocess, paths: Sequence[Path]) -> 
     """Each image at its own size, in the format that its name asks for."""
     for x, path in zip(images, paths, strict=True):
         with atomic(path) as temporary:
+            if is_stack(x.shape):
+                from tifffile import imwrite  # Few data sets need it.
+
+                values = in_data_units(x, preprocess).numpy()
+                imwrite(temporary, values, imagej=True, metadata={"axes": "CYX"})
+                continue
             to_image(x, preprocess).save(temporary, None, **({"quality": 95} if path.suffix.lower() in LOSSY else {}))

@@ -1,27 +1,29 @@
 """The self-contained HTML report."""
 
-import base64
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
-from PIL import Image
+from torch import Tensor
 
 from gvae_cli.core import Dial, Results
+from gvae_cli.data.config import Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import atomic
 from gvae_cli.model.counterfactual import Start, counterfactual
 from gvae_cli.model.trained import Trained
-from gvae_cli.render import audit_text, findings, pictures, plots, traversal
+from gvae_cli.render import audit_text, charts, findings, pictures, plots, traversal
+from gvae_cli.render.display import data_url
 
 KINDS = {"random": "At random", "worst_miss": "The worst misses", "most_changed": "The furthest from the original"}
-TILE = 112
+TILE, MOST_CHANGES = 112, 5
 
 
-def data_url(image: Image.Image) -> str:
-    image.save(buffer := BytesIO(), "PNG")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def views(preprocess: Preprocess, real: Tensor, rebuilt: Tensor, edited: Tensor) -> Results:
+    if real.dim() > 1:
+        return {"images": [data_url(pictures.tile(x, preprocess, TILE)) for x in (real, rebuilt, edited)]}
+    curve = preprocess.signal and data_url(charts.portrait(edited, preprocess, real))
+    return {"curve": curve, "changes": charts.changed_features(real, edited, preprocess, MOST_CHANGES)}
 
 
 def cases(trained: Trained, data: Dataset, dial: Dial, examples: list[Results]) -> list[Results]:
@@ -33,7 +35,8 @@ def cases(trained: Trained, data: Dataset, dial: Dial, examples: list[Results]) 
             key: each[key] if dial.classes else dial.describe(dial.latents(each[key])[0])
             for key in ("from", "to", "read")
         }
-        | {"id": each["id"], "images": [data_url(pictures.tile(x, trained.header.preprocess, TILE)) for x in images]}
+        | {"id": each["id"]}
+        | views(trained.header.preprocess, *images)
         for each, *images in zip(examples, real, counterfactual(trained, start, {}, rendered=True), edited, strict=True)
     ]
 
@@ -43,7 +46,7 @@ def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -
     verdicts = {each.dial: each for each in audit_text.verdicts(audit)}
 
     def sweeps(slots: list[int]) -> str:
-        panels = traversal.traversal(trained, start, slots, rendered=not trained.blends)
+        panels = traversal.traversal(trained, start, slots, rendered=not trained.keeps_originals)
         return data_url(pictures.draw(panels, trained.header.preprocess))
 
     def section(dial: Dial) -> Results:
@@ -66,6 +69,7 @@ def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -
     text = page.render(
         header=trained.header,
         data=data.name,
+        noun=data.preprocess.noun,
         checked=data.checked,
         left_out=len(data.trained_on),
         basis=verdicts and audit_text.basis(audit),

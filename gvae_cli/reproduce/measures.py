@@ -11,7 +11,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from gvae_cli.api.fewshot import Task
+from gvae_cli.api.few_shot import Task
 from gvae_cli.core import Config, Results, UserError, Words
 from gvae_cli.core.errors import choose
 from gvae_cli.data.dataset import Dataset

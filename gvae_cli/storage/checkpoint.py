@@ -61,6 +61,13 @@ class Header(Position):
     classes: tuple[str, ...]
     """The classes of a named set that the model trained on."""
     fingerprint: Fingerprint
+    checked: bool = True
+    """False if the run started from a model whose training examples are unknown."""
+
+    @property
+    def identity(self) -> str:
+        """Tells one saved model from another."""
+        return f"{self.fingerprint.split[:16]} {self.step} {self.seconds}"
 
 
 def slot_names(dials: list[Dial], latent_dim: int) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A run's record of its data: each example's hash, name, labels and split. It stays in the run's folder."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from gvae_cli.config.plan import Plan
 from gvae_cli.core import Attribute, UserError
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import NAMED
-from gvae_cli.data.dataset import Dataset, digest
+from gvae_cli.data.dataset import Dataset, Earlier, digest
 from gvae_cli.data.files import atomic
 from gvae_cli.data.stores import ArrayStore
 from gvae_cli.storage.checkpoint import Header
@@ -21,7 +22,7 @@ from gvae_cli.storage.runs import EXAMPLES
 def write_record(folder: Path, plan: Plan) -> None:
     """A named set can be read again, so only its classes are kept. `shapes` has no files to meet elsewhere."""
     data = plan.data
-    if (source := plan.config.data.source) == "shapes":
+    if (source := plan.config.data.source) == "shapes" and not plan.config.parent:
         return
     columns = {name: each for name, each in data.columns.items() if source not in NAMED or name == data.class_name}
     labelled = [*columns.values(), *filter(None, [data.groups])]
@@ -31,8 +32,10 @@ def write_record(folder: Path, plan: Plan) -> None:
         "columns": list(columns),
         "classes": [each.classes for each in labelled],
         "attributes": [name for name in data.default_attrs if name in columns],
+        "earlier": data.earlier.subjects,
     }
     tensors = {"hashes": data.hashes, "about": np.frombuffer(json.dumps(about).encode(), np.uint8)}
+    tensors |= {"earlier": data.earlier.hashes} if len(data.earlier.hashes) else {}
     tensors |= {f"split/{name}": rows.astype(np.int32) for name, rows in data.splits.items()}
     tensors |= {f"labels/{number}": np.ascontiguousarray(each.values) for number, each in enumerate(labelled)}
     with atomic(folder / EXAMPLES) as temporary:
@@ -65,7 +68,16 @@ def read_record(checkpoint: Path, header: Header) -> Dataset | None:
         splits={name[6:]: rows.astype(int) for name, rows in tensors.items() if name.startswith("split/")},
         groups=labelled[-1] if len(labelled) > len(about["columns"]) else None,
         hashes=tensors["hashes"],
+        earlier=Earlier(tensors["earlier"], tuple(about["earlier"])) if "earlier" in tensors else Earlier(),
     )
+
+
+def as_recorded(data: Dataset, checkpoint: Path, header: Header) -> Dataset:
+    """A run that started from another model has a split that its settings alone would not give again."""
+    record = read_record(checkpoint, header) if header.config.parent else None
+    if record is None or not np.array_equal(data.hashes, record.hashes):
+        return data
+    return replace(data, splits=record.splits, earlier=record.earlier, checked=header.checked)
 
 
 def has_own_examples(header: Header, data: Dataset) -> bool:
@@ -93,6 +105,6 @@ def has_own_labels(header: Header, data: Dataset) -> bool:
         if (labels := data.labels(attribute)) is None:
             return False
         found = Column(labels, attribute.classes).describe(attribute.name, data.splits["train"])
-        return found.model_copy(update={"span": None, "unit": ""}) == attribute
+        return found.model_copy(update={"span": None, "unit": "", "answers": ()}) == attribute
 
     return all(map(agrees, header.data.attributes))

@@ -23,6 +23,7 @@ def untaught(config: Stored) -> None:
 
 
 READING: Stored = {"split_version": 1, "split_column": "", "class_folders": 0, "companions": "keep", "outliers": "keep"}
+READING |= {"scale": "each", "ignore": (), "channels": None, "test_values": ()}
 """How format 1 read and split its data."""
 
 
@@ -32,7 +33,7 @@ def migrated_config(settings: Stored) -> Stored:
         case {"preset": _}:
             pass
         case {"train": {"save_seconds": _}, "data": {"augment": dict(), "split_seed": _}, "guide": dict(guides)}:
-            settings["data"] = READING | settings["data"]
+            settings["data"] = READING | {"labels": ()} | settings["data"]
             if "supervised" in guides:
                 untaught(settings)
     return settings
@@ -41,17 +42,18 @@ def migrated_config(settings: Stored) -> Stored:
 def from_format_1(header: Stored) -> None:
     """It had no presets, validation, ranges or teaching, and told sprites by a measurement that it kept."""
     config, sprites = header["config"], header["data"].pop("position_spread") > 0.12
-    header |= {"origins": {}, "best": None, "recent": [], "cooling": None}
-    header["preprocess"] |= {"frame": None, "fixed": False, "darkest": 0}
-    config |= {"preset": "none", "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
+    header |= {"origins": {}, "best": None, "recent": [], "cooling": None, "checked": True}
+    header["preprocess"] |= {"frame": None, "fixed": False, "darkest": 0, "features": (), "signal": None}
+    header["data"] |= {"signal": None, "words": (), "gaps": False}
+    config |= {"preset": "none", "parent": None, "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
     config["train"] |= {"patience": 0, "validate_every": None, "norm_batches": 0}
     config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None, "values": None} | READING
     config["data"]["labels"] = config["data"]["labels"] or ()
     untaught(config)
-    for each in (*header["dials"], *header["data"]["attributes"]):
-        each["span"] = None
+    for each in header["dials"]:
+        each |= {"span": None, "odds": ()}
     for each in header["data"]["attributes"]:
-        each["unit"] = ""
+        each |= {"span": None, "unit": "", "answers": ()}
     if "unsupervised" in config["guide"]:
         config["guide"]["unsupervised"]["start"] = "blob" if sprites else "flat"
 

@@ -23,9 +23,10 @@ log = logging.getLogger(__name__)
 
 RUNS = Path("runs")
 CHECKPOINT, RESUME, CONFIG = "ckpt.safetensors", "resume.safetensors", "config.toml"
-EXAMPLES = "examples.safetensors"
-LOCAL = ("source", "labels", "attrs", "types", "classes")
+EXAMPLES, HELD_OUT = "examples.safetensors", "heldout.json"
+LOCAL = ("source", "labels", "attrs", "types", "classes", "ignore", "split_column", "test_values")
 """The data's settings that a checkpoint may leave out."""
+GIVEN = ("data", "data.npy", "data.parquet", "labels.parquet")
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,22 @@ def local_data(checkpoint: Path, header: Header) -> DataConfig | None:
         return None
     if {shared.source, local.source} & NAMED.keys() and local.source != shared.source:
         return None
-    return shared.model_copy(update={key: getattr(local, key) for key in LOCAL})
+
+    def placed(path: str) -> str:
+        """What was given from memory lies in the run's folder, and moves with it."""
+        moved = checkpoint.resolve().with_name(Path(path).name)
+        return str(moved) if moved.name in GIVEN and not Path(path).exists() and moved.exists() else path
+
+    own = {key: getattr(local, key) for key in LOCAL if key in local.model_fields_set}
+    return shared.model_copy(update=own | {"source": placed(local.source), "labels": tuple(map(placed, local.labels))})
+
+
+def ending_of(checkpoint: Path, header: Header) -> Results | None:
+    """The metrics that ended its run, if they lie beside it, and are this very model's."""
+    with suppress(OSError, ValueError, KeyError):
+        found = json.loads(checkpoint.with_name(HELD_OUT).read_bytes())
+        return found if found["scored"]["model"] == header.identity else None
+    return None
 
 
 def newest_first(name: str) -> Iterator[tuple[Path, Header]]:

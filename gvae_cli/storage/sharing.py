@@ -31,6 +31,8 @@ def for_sharing(header: Header, plug_ins: bool) -> Header:
         "attrs": tuple(names) if data.attrs else (),
         "types": {name: kind for name, kind in data.types.items() if name in names},
         "classes": data.classes if {name.casefold() for name in data.classes} <= spoken else (),
+        "ignore": (),
+        **({"split_column": "", "test_values": ()} if data.test_values else {}),
     }
     hidden = tuple(f" {each.name}" for each in attributes if each.name not in names)
     origins = {

@@ -1,15 +1,20 @@
 """Starts a run, or takes one up again."""
 
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gvae_cli.config.backbones import shareable_name
 from gvae_cli.config.parts import complete, parts_in
-from gvae_cli.config.plan import Plan, located, make_plan, with_weights_located
+from gvae_cli.config.plan import Plan, located, with_weights_located
 from gvae_cli.config.settings import Layer, flattened, merged
 from gvae_cli.core import Settings, UserError
 from gvae_cli.data.load import load_data
+from gvae_cli.model.guided_vae import GuidedVae
 from gvae_cli.storage.checkpoint import Header, read_header
-from gvae_cli.storage.examples import has_own_examples, has_own_labels, has_own_split
+from gvae_cli.storage.examples import as_recorded, has_own_examples, has_own_labels, has_own_split
 from gvae_cli.storage.runs import CHECKPOINT, RESUME, RUNS, Run, is_stillborn, newest_first, require_vacant
 from gvae_cli.training.loop import Trainer
 from gvae_cli.training.parallel import World
@@ -18,12 +23,33 @@ from gvae_cli.training.vae_learner import VaeLearner
 MOVABLE = ("data.source", "data.labels", "train.perceptual_weights")
 
 
-def start(asked: Layer, out: Path | None, world: World) -> tuple[Trainer[VaeLearner], Run]:
+def take_in(trainer: Trainer[VaeLearner], run: Run, given: Path | None, world: World) -> None:
+    """The files that were `given` from memory move into the run's folder, where later commands find them."""
+    if given is None or not any(given.iterdir()):
+        return
+
+    def moved(path: str) -> str:
+        return str(run.folder.resolve() / Path(path).name) if Path(path).parent == given else path
+
+    config = trainer.plan.config
+    for path in given.iterdir() if world.writes else ():
+        if not (run.folder / path.name).exists():  # On resuming, it has proved to be the same.
+            shutil.move(path, run.folder / path.name)
+    data = config.data.model_copy(
+        update={"source": moved(config.data.source), "labels": tuple(map(moved, config.data.labels))}
+    )
+    trainer.plan = trainer.learner.plan = replace(trainer.plan, config=config.model_copy(update={"data": data}))
+
+
+def start(
+    plan: Callable[[], Plan], out: Path | None, world: World, given: Path | None, parent: GuidedVae | None = None
+) -> tuple[Trainer[VaeLearner], Run]:
     """Nothing is written until the settings, the data and the model have all proved sound."""
     if out is not None:
         world.from_writer(lambda: require_vacant(out))
-    trainer = Trainer(make_plan(asked, cuda=world.device.type == "cuda"), world, VaeLearner)
+    trainer = Trainer(plan(), world, partial(VaeLearner, parent=parent))
     run = world.from_writer(lambda: Run.create(out, trainer.plan.config))
+    take_in(trainer, run, given, world)
     trainer.save(run)
     return trainer, run
 
@@ -57,7 +83,7 @@ def stored_plan(run: Run, header: Header, settings: Settings) -> Plan:
                 "A resumed run keeps its settings: leave the change out, or start a new run."
             )
     config = with_weights_located(config).model_copy(update={"data": located(config.data)})
-    data = load_data(config.data, header.preprocess, header.data.attributes)
+    data = as_recorded(load_data(config.data, header.preprocess, header.data.attributes), run.checkpoint, header)
     for what, is_same in {"examples": has_own_examples, "split": has_own_split, "labels": has_own_labels}.items():
         if not is_same(header, data):
             raise UserError(
@@ -66,8 +92,9 @@ def stored_plan(run: Run, header: Header, settings: Settings) -> Plan:
     return Plan(config, data, header.data, header.origins)
 
 
-def resume(asked: Layer, out: Path | None, world: World) -> tuple[Trainer[VaeLearner], Run]:
+def resume(asked: Layer, out: Path | None, world: World, given: Path | None) -> tuple[Trainer[VaeLearner], Run]:
     run, header = world.from_writer(lambda: find_resumable(out))
     trainer = Trainer(stored_plan(run, header, asked.settings), world, VaeLearner)
+    take_in(trainer, run, given, world)
     trainer.restore(run)
     return trainer, run

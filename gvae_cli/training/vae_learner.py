@@ -4,18 +4,21 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from gvae_cli.config.plan import Plan
 from gvae_cli.core import Batch, Dial, Frozen, Posterior, Step, Terms, add_terms
+from gvae_cli.model.calibration import calibrated
 from gvae_cli.model.devices import pick_precision
 from gvae_cli.model.guided_vae import GuidedVae
 from gvae_cli.storage import checkpoint
 from gvae_cli.storage.checkpoint import Header, Position
 from gvae_cli.storage.runs import Run
 from gvae_cli.storage.sharing import for_sharing
+from gvae_cli.training.inheriting import inherit
 from gvae_cli.training.learner import Learner, Tensors
 from gvae_cli.training.muon import Muon, hidden_matrices
 from gvae_cli.training.parallel import World
@@ -31,12 +34,14 @@ class VaeLearner(Learner):
     network: GuidedVae
     graphable = True
 
-    def __init__(self, plan: Plan, world: World) -> None:
+    def __init__(self, plan: Plan, world: World, parent: GuidedVae | None = None) -> None:
         self.plan, self.config, self.device = plan, plan.config.train, world.device
         self.network = model = GuidedVae(plan.config, plan.spec)
         examples, device = plan.data.training_sample(STARTING_IMAGES), world.device
-        for part in model.parts:
+        for part in model.parts[parent is not None :]:
             part.start_from(examples)
+        if parent is not None:
+            inherit(model, parent)
         for helper in model.modules():
             if isinstance(helper, Frozen):
                 helper.load(device)
@@ -45,9 +50,8 @@ class VaeLearner(Learner):
         self.scaler = torch.amp.GradScaler(device.type, enabled=model.autocast == torch.float16)
         self.fingerprint = plan.data.fingerprint(plan.spec.attributes)
         self.progress = torch.zeros((), device=device)
-        self.ends: Tensor | None = None
-        """Each latent's range over the training images, [2, D], once training is over."""
-
+        self.finished_dials: list[Dial] = []
+        """With what is known only once training is over."""
         self.adversaries = model.adversaries()
         self.rivals = [[p for p in each.parameters() if p.requires_grad] for each in self.adversaries]
         self.run_adversaries = [world.replicate(each) for each in self.adversaries]
@@ -124,8 +128,8 @@ class VaeLearner(Learner):
         data = self.plan.data
 
         @torch.no_grad()
-        def encode(most: int = FINISHING_IMAGES) -> Posterior:
-            chunks = data.chunks(data.pick("train", min(most, 2**27 // self.plan.spec.values)))
+        def encode(most: int = FINISHING_IMAGES, split: str = "train") -> Posterior:
+            chunks = data.chunks(data.pick(split, min(most, 2**27 // self.plan.spec.values)))
             parts = [self.network.backbone.encode(x[:, None].to(self.device)) for x in chunks]
             return Posterior(torch.cat([each.mean for each in parts]), torch.cat([each.logvar for each in parts]))
 
@@ -134,22 +138,19 @@ class VaeLearner(Learner):
         if self.network.density is not None:
             with torch.no_grad():
                 self.network.density.fit(self.network.exported(encode(DENSITY_IMAGES)).mean)
-        if any(len(dial.slots) == 1 and dial.span is None for dial in self.network.dials()):
-            self.ends = encode(RANGE_IMAGES).mean.cpu().quantile(torch.tensor([RANGE_TAIL, 1 - RANGE_TAIL]), dim=0)
-
-    def dials(self) -> list[Dial]:
-        """A slot whose guide knows no range gets that of the training images, and at least its own two levels."""
-
-        def with_span(dial: Dial) -> Dial:
-            if self.ends is None or dial.span or len(dial.slots) > 1:
-                return dial
-            low, high = self.ends[:, dial.slots[0]].tolist()
-            return dial.model_copy(update={"span": (min(low, dial.off), max(high, dial.on))})
-
-        return [with_span(dial) for dial in self.network.dials()]
+        dials = self.network.dials()
+        if any(len(dial.slots) == 1 and dial.span is None for dial in dials):
+            ends = encode(RANGE_IMAGES).mean.cpu().quantile(torch.tensor([RANGE_TAIL, 1 - RANGE_TAIL]), dim=0)
+            dials = [with_span(dial, ends) for dial in dials]
+        if any(dial.attribute and dial.classes for dial in dials) and len(
+            rows := data.pick("validation", DENSITY_IMAGES)
+        ):
+            z = encode(DENSITY_IMAGES, "validation").mean.cpu()
+            dials = [with_odds(dial, self.plan, rows[: len(z)], z) for dial in dials]
+        self.finished_dials = dials
 
     def write(self, run: Run, position: Position, tensors: Tensors) -> None:
-        plan, dials = self.plan, self.dials()
+        plan, dials = self.plan, self.finished_dials or self.network.dials()
         header = Header(
             **{key: getattr(position, key) for key in Position.model_fields},
             kind="resume",
@@ -161,6 +162,7 @@ class VaeLearner(Learner):
             names=checkpoint.slot_names(dials, plan.config.latent_dim),
             classes=plan.data.classes_in("train"),
             fingerprint=self.fingerprint,
+            checked=plan.data.checked,
         )
         plug_ins = not all(type(part).__module__.startswith(BUILT_IN) for part in self.network.parts)
         checkpoint.write(run.checkpoint, for_sharing(header, plug_ins), self.network.state_dict())
@@ -169,6 +171,22 @@ class VaeLearner(Learner):
 
     def read(self, run: Run) -> tuple[Position, Tensors] | None:
         return (checkpoint.read_header(run.resume), load_file(run.resume)) if run.resume.is_file() else None
+
+
+def with_span(dial: Dial, ends: Tensor) -> Dial:
+    """A slot whose guide knows no range gets its `ends`, [2, D], in training, and at least its own two levels."""
+    if dial.span or len(dial.slots) > 1:
+        return dial
+    low, high = ends[:, dial.slots[0]].tolist()
+    return dial.model_copy(update={"span": (min(low, dial.off), max(high, dial.on))})
+
+
+def with_odds(dial: Dial, plan: Plan, rows: np.ndarray, z: Tensor) -> Dial:
+    """From validation examples and their latents."""
+    attribute = next((each for each in plan.spec.attributes if dial.attribute and each.name == dial.name), None)
+    if attribute is None or not dial.classes or (labels := plan.data.labels(attribute)) is None:
+        return dial
+    return calibrated(dial, attribute, z[:, dial.slots], torch.from_numpy(labels[rows]))
 
 
 def total(terms: Terms) -> Tensor:

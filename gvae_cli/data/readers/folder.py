@@ -13,8 +13,10 @@ from gvae_cli.data.dataset import Dataset, rows_by_side
 from gvae_cli.data.files import LEDGER, walk
 from gvae_cli.data.layout import read_layout
 from gvae_cli.data.ledger import is_listed, ledger_in
+from gvae_cli.data.metadata import is_metadata
 from gvae_cli.data.rasters import SUFFIXES, read_image
 from gvae_cli.data.stores import ArrayStore
+from gvae_cli.data.volumes import require_flat
 from gvae_cli.data.words import natural
 
 RUN_FILES = (
@@ -41,9 +43,13 @@ def in_runs(names: Collection[str]) -> set[str]:
 
 def examples_among(names: Collection[str], source: Path, quiet: bool, own: Collection[str] = ()) -> list[str]:
     """The images, in natural order. Those that gvae drew are no examples, unless there is nothing else."""
-    files = {name for name in names if not name.endswith(LEDGER)} - in_runs(names)
+    files = {
+        name for name in names if not (name.endswith(LEDGER) or (source.is_dir() and is_metadata(name)))
+    } - in_runs(names)
     images = {name for name in files if suffix_of(name) in SUFFIXES}
     if not images:
+        for name in sorted(files)[:20]:
+            require_flat(source / name)
         raise UserError(f"{source} holds no images. These kinds are read: {', '.join(sorted(SUFFIXES))}.")
     kept = images.difference(own) or images
     if len(kept) < len(images) and not quiet:

@@ -18,6 +18,7 @@ from gvae_cli.data.layout import UNUSED
 from gvae_cli.data.readers import dsprites
 from gvae_cli.data.readers.archive import open_archive
 from gvae_cli.data.readers.builtin import reading
+from gvae_cli.data.signals import signal_in
 from gvae_cli.data.stores import ArrayStore, hashes_of
 from gvae_cli.data.words import SIDES, side_named, without_side
 
@@ -131,12 +132,12 @@ def measured(array: np.ndarray, config: DataConfig, path: Path) -> Preprocess:
     if array.ndim == 2:
         if config.crop:
             raise UserError(f"{path.name} holds vectors, which can't be cropped. Leave out --crop.")
-        return Preprocess(shape=array.shape[1:], arrays=True).model_copy(update=arrays.feature_ranges(array, str(path)))
-    channels, *size = (images := arrays.channels_first(array, str(path))).shape[1:]
+        return arrays.vector_ranges(array, signal_in(array, None, config), str(path))
+    channels, *size = (images := arrays.channels_first(array, str(path), config.channels)).shape[1:]
     if not (config.image_size or config.crop) and (min(size) < 4 or max(size) > MOST_OBLONG * min(size)):
         raise UserError(
             f"{path.name} has the shape {array.shape}, which looks like recordings, or one colour image, and not "
-            f"images of {size[0]}x{size[1]}. Reshape recordings to N×F, for --backbone mlp-vae; "
+            f"images of {size[0]}x{size[1]}. Reshape recordings to N×F; "
             "for images, pass --image-size."
         )
     shape = (channels, *(config.image_size or default_size(*config.crop or size)))

@@ -11,7 +11,7 @@ from gvae_cli.model.editing.filters import centres
 from gvae_cli.model.editing.paint import Paint
 from gvae_cli.model.editing.redrawing import redrawn
 from gvae_cli.model.editing.retouching import Retouch, integrated
-from gvae_cli.model.editing.strength import Aim, strengths
+from gvae_cli.model.editing.strength import aims_between, strengths
 from gvae_cli.model.trained import Trained
 
 PROBES = 16
@@ -59,18 +59,17 @@ def retouches(trained: Trained, dial: Dial) -> bool:
 
 def redrawn_share(trained: Trained, dial: Dial) -> float:
     """About how much of an image an edit of this attribute replaces with the decoder's rendering."""
-    return 1.0 if not trained.blends else 0.0 if retouches(trained, dial) else extent(trained, dial).share
+    if not trained.blends:
+        return float(not trained.keeps_originals)
+    return 0.0 if retouches(trained, dial) else extent(trained, dial).share
 
 
 def blend(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedLatents) -> Paint:
     """For images `x` with the latents `before`. Latents that are no attribute's are just set, and redrawn."""
-    every = (Aim.between(dial, before, after) for dial in trained.settable_dials if dial.attribute)
-    aims = [aim for aim in every if not aim.before.equal(aim.after)]
-    own, rest = trained.edited(before, before), after.clone()
+    (aims, rest), own = aims_between(trained.settable_dials, before, after), trained.edited(before, before)
     old, pushes, retouched = trained.render(own), dict[int, Tensor](), dict[int, Retouch]()
     for index, aim in enumerate(aims):
-        rest[:, aim.dial.slots], alone = aim.before, before.clone()
-        alone[:, aim.dial.slots] = aim.after
+        alone = aim.alone(before)
         if retouches(trained, aim.dial):
             retouched[index] = Retouch.between(x, old, trained.decode_edit(before, alone))
         else:

@@ -27,6 +27,12 @@ class Aim:
         """From whole latents, [N, D]."""
         return cls(dial, before[:, dial.slots], after[:, dial.slots])
 
+    def alone(self, before: Tensor) -> Tensor:
+        """Whole latents, in which only this dial is set."""
+        z = before.clone()
+        z[:, self.dial.slots] = self.after
+        return z
+
     def of(self, z: Tensor) -> Tensor:
         return z[:, self.dial.slots]
 
@@ -48,15 +54,28 @@ class Aim:
             return self.dial.read(reading) == self.dial.read(self.after)
         return (reading - self.after).abs().amax(1) <= within
 
+    def is_reached(self, reading: Tensor) -> Tensor:
+        """[N]: a step that is shorter than `NEAR` must also have gone half of its way."""
+        return self.met(reading, NEAR) & (bool(self.dial.classes) | (self.progress(reading) > 0.5))
 
-def strengths(aims: Sequence[Aim], read: Callable[[Tensor], Tensor], cap: float) -> Tensor:
+
+def aims_between(dials: Sequence[Dial], before: Tensor, after: Tensor) -> tuple[list[Aim], Tensor]:
+    """The attributes that change; and the latents with every other change, but none of theirs."""
+    every, rest = (Aim.between(dial, before, after) for dial in dials if dial.attribute), after.clone()
+    aims = [aim for aim in every if not aim.before.equal(aim.after)]
+    for aim in aims:
+        rest[:, aim.dial.slots] = aim.before
+    return aims, rest
+
+
+def strengths(aims: Sequence[Aim], read: Callable[[Tensor], Tensor], cap: float, tries: int = TRIES) -> Tensor:
     """[N, K] in 0..`cap`. `read` takes strengths to the latents of the images edited with them, [N, D].
 
     Each is bisected, and then interpolated within its last bracket, so that it varies smoothly with the aim.
     """
     low = torch.zeros(len(aims[0].before), len(aims))
     high, at_low, at_high = torch.full_like(low, cap), low.clone(), torch.ones_like(low)
-    for _ in range(TRIES):
+    for _ in range(tries):
         z = read(middle := (low + high) / 2)
         progress = torch.stack([aim.progress(aim.of(z)) for aim in aims], dim=1)
         short = progress < 1

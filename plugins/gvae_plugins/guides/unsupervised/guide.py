@@ -21,6 +21,7 @@ from gvae_cli.core import (
     Terms,
     UserError,
 )
+from gvae_cli.core.gaps import filled
 from gvae_plugins.guides.unsupervised.alignment import ALIGNED, Aligner
 from gvae_plugins.guides.unsupervised.config import PcaConfig
 from gvae_plugins.guides.unsupervised.copies import contrast_loss, invariance_loss, jitter, moved, with_copies
@@ -161,6 +162,7 @@ class DeformablePca(Guide):
         x = batch.x.mean(1)
         if x.shape != template.shape:
             x = F.adaptive_avg_pool2d(x, (self.shape[1], self.shape[2]))
+        x = x if self.data.is_image else filled(x, template)
         # Logits are of order one at every pixel, so a logistic basis is measured by its root mean square.
         basis = self.basis if self.mean is None else self.basis / math.sqrt(self.basis.shape[1])
         terms = {

@@ -7,30 +7,33 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
 from gvae_cli.api.datasets import data_for
-from gvae_cli.api.model import Model, load
-from gvae_cli.api.training import Watcher, train
+from gvae_cli.api.model import Model, load, opened
+from gvae_cli.api.training import train
+from gvae_cli.api.watching import Watcher
 from gvae_cli.config.plan import located
 from gvae_cli.config.registry import find
 from gvae_cli.core import Results, Settings, UserError
-from gvae_cli.core.errors import aloud, counted, some
-from gvae_cli.data.batches import by_class
-from gvae_cli.data.config import NAMED, DataConfig, Preprocess
+from gvae_cli.core.errors import aloud, choose, counted, some
+from gvae_cli.core.results import ResultTable
+from gvae_cli.core.spec import as_words
+from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import load_data, read_examples
-from gvae_cli.data.rasters import SUFFIXES
+from gvae_cli.data.load import load_data
 from gvae_cli.data.readers import lake_runs
-from gvae_cli.evaluation import episodes
-from gvae_cli.evaluation.fewshot import Embedder, Encoded, Pixels, classify, episode_accuracies, summary
+from gvae_cli.evaluation import episodes as drawing
+from gvae_cli.evaluation.fewshot import Embedder, Encoded, Pixels, episode_accuracies, summary
+from gvae_cli.model.devices import pick_device
+from gvae_cli.render.display import Findings
 from gvae_cli.storage.examples import read_record
 from gvae_cli.storage.runs import RESUME, newest_first
 
 log = logging.getLogger(__name__)
 
 BACKBONE = "neural-statistician"
+Numbers = int | str | Sequence[int | str]
 MOST_SHARED = 0.2
 """A class with a larger share of training images is a training class. Fewer may be blanks, or misfiled."""
 
@@ -52,7 +55,7 @@ class Task:
         self, data: Dataset, protocol: str, ways: Sequence[int], shots: Sequence[int], count: int, seed: int
     ) -> None:
         self.data, self.protocol = data, protocol
-        self.pool = episodes.Pool.of(data)
+        self.pool = drawing.Pool.of(data)
         self.runs = None
         if protocol == "lake":
             if (list(ways), list(shots)) != ([20], [1]):
@@ -60,7 +63,7 @@ class Task:
             self.runs = lake_runs.read_runs(data.preprocess.shape)
             self.episodes = {(20, 1): self.runs.episodes}
         else:
-            draw = episodes.draw_with_learn2learn if protocol == "learn2learn" else episodes.draw
+            draw = drawing.draw_with_learn2learn if protocol == "learn2learn" else drawing.draw
             hardest_first = sorted(product(ways, shots), reverse=True)  # So that what a refusal offers fits all.
             drawn = {cell: draw(self.pool, *cell, count, seed) for cell in hardest_first}
             self.episodes = {cell: drawn[cell] for cell in product(ways, shots)}
@@ -95,7 +98,7 @@ def data_settings(data: str, protocol: str, holdout: str) -> Settings:
     if protocol != "vinyals" and data != "omniglot":
         raise UserError(f"--protocol {protocol} is a split of Omniglot. Leave out --data or --protocol.")
     if protocol == "learn2learn":
-        episodes.require_learn2learn()
+        drawing.require_learn2learn()
     if protocol == "lake" and holdout != "test":
         raise UserError("Lake's runs are all test data. Use the default protocol with --split validation.")
     return {"source": data, "protocol": protocol, "holdout": holdout}
@@ -149,32 +152,66 @@ def find_or_train(settings: Settings, device: str, watcher: Watcher | None, **bu
     return train(backbone=BACKBONE, guide="supervised", options=options, device=device, watcher=watcher, **budget)  # type: ignore[arg-type]
 
 
-def predict(model: Model, support: Path, query: Path) -> pd.DataFrame:
-    """Label each image under `query` from the examples under `support`, which has a folder for each class."""
-
-    def read(folder: Path, preprocess: Preprocess) -> tuple[Dataset, Encoded]:
-        if folder.suffix.lower() in SUFFIXES and folder.is_file():
-            raise UserError(f"{folder} is one image. --support and --query take folders.")
-        data = read_examples(
-            model.trained.config.data.model_copy(update={"source": str(folder.resolve())}), preprocess, ()
-        )
-        return data, Encoded.of(model.trained, data.chunks(np.arange(len(data.store))), model.trained.device)
-
-    known, examples = read(support, model.preprocess)
-    column = known.class_column
-    if column is None or len(column.classes) < 2 or np.isnan(column.values).any():
-        raise UserError(
-            f"Every image under {support} must be in a folder named for its class, with two classes or more."
-        )
-    asked, queries = read(query, model.preprocess)
-    chosen, margins = classify(examples, by_class(column.values, np.arange(len(known.store))), queries)
-    labels = [column.classes[index] for index in chosen.tolist()]
-    return pd.DataFrame({"id": asked.ids, "class": labels, "margin": margins.numpy()})
-
-
 def score_all(task: Task, model: Model | None, device: torch.device) -> Results:
     task.say_small_classes()
     scores = {} if model is None else {"model": task.score(model.trained, device)}
     about: Results = {"data": task.data.name, "protocol": task.protocol, "checkpoint": model and str(model.path)}
     about |= {"checked": task.data.checked, "left_out": len(task.data.trained_on)}
     return about | scores | {"pixels": task.score(Pixels(), device)}
+
+
+def numbers(flag: str, given: Numbers, least: int, default: list[int]) -> list[int]:
+    words = as_words(given if isinstance(given, int | str) else list(given))
+    if not all(word.isdecimal() and int(word) >= least for word in words):
+        raise UserError(f"{flag} takes whole numbers from {least} up, as in {flag} 5,20.")
+    return list(dict.fromkeys(map(int, words))) or default
+
+
+def score_table(result: Results) -> ResultTable:
+    cells = result["pixels"]
+    rows = [
+        (name, *(f"{100 * cell['accuracy']:.2f} ± {100 * cell['interval']:.2f}" for cell in result[name]))
+        for name in ("model", "pixels")
+        if name in result
+    ]
+    protocol = f" ({result['protocol']})" if result["data"] == "omniglot" else ""
+    title = f"Accuracy in % on {result['data']}{protocol}, with 95% intervals over {cells[0]['episodes']:,} episodes"
+    return ResultTable(title, ("", *(f"{cell['ways']}-way {cell['shots']}-shot" for cell in cells)), rows)
+
+
+def fewshot(
+    model: Model | str | Path | None = None,
+    *,
+    ways: Numbers = (),
+    shots: Numbers = (),
+    data: str | Path = "omniglot",
+    protocol: str = "vinyals",
+    split: str = "test",
+    episodes: int = 1000,
+    pixels: bool = False,
+    steps: int | None = None,
+    seed: int = 0,
+    backbone: str | type | None = None,
+    device: str = "auto",
+    watcher: Watcher | None = None,
+) -> Findings:
+    """As `gvae fewshot`: accuracy on new classes, of `model`, or else of the newest run that suits, or a new one."""
+    protocol, chosen = choose("protocol", protocol, ("vinyals", "lake", "learn2learn")), pick_device(device)
+    settings, lake = (
+        data_settings(str(data), protocol, choose("split", split, ("test", "validation"))),
+        protocol == "lake",
+    )
+    cells = numbers("--ways", ways, 2, [20] if lake else [5, 20]), numbers("--shots", shots, 1, [1] if lake else [1, 5])
+    if episodes < 2:
+        raise UserError("An interval needs at least two episodes.")
+    scored = opened(model, device, backbone) if model and not pixels else None
+    task = Task(task_data(scored, settings), protocol, *cells, episodes, seed)
+    if scored is None and not pixels:
+        task.require_unseen(task.data.classes_in("train"))
+        scored = find_or_train(settings, device, watcher, steps=steps)
+        task = Task(task_data(scored, settings), protocol, *cells, episodes, seed)
+    if scored is not None:
+        task.require_unseen(trained_classes(scored))
+    return Findings(
+        result := score_all(task, scored, scored.trained.device if scored else chosen), [score_table(result)]
+    )

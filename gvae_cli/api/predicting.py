@@ -1,0 +1,118 @@
+"""What a model reads in each example, as a table: by its dials, or from a few labelled examples."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from gvae_cli.api.datasets import rows_for
+from gvae_cli.api.given import as_files
+from gvae_cli.api.inputs import FRAME, Examples, as_input, as_rows, files_among
+from gvae_cli.core import ExportedLatents
+from gvae_cli.core.errors import UserError, aloud, some
+from gvae_cli.data.batches import by_class
+from gvae_cli.data.config import Preprocess
+from gvae_cli.data.dataset import Dataset
+from gvae_cli.data.load import read_examples
+from gvae_cli.data.rasters import SUFFIXES
+from gvae_cli.data.readers.feature_table import ids_in
+from gvae_cli.data.tables import Table
+from gvae_cli.evaluation.fewshot import Encoded, classify
+from gvae_cli.model.trained import Trained
+from gvae_cli.storage.examples import read_record
+
+
+def require_dials(trained: Trained) -> None:
+    if not trained.settable_dials:
+        raise UserError(
+            "This model has no dial to read. `gvae encode` gives its latents, and `gvae fewshot` its classes."
+        )
+
+
+def typed(classes: Sequence[str]) -> np.ndarray:
+    """Classes as pandas would read them from a file, so that they can be compared with the labels."""
+    if [each.casefold() for each in classes] == ["false", "true"]:
+        return np.array([False, True])
+    is_codes = all(each.removeprefix("-").isdecimal() and each == str(int(each)) and len(each) < 19 for each in classes)
+    return np.array(classes).astype(int) if is_codes else np.array(classes, object)
+
+
+def predictions(trained: Trained, ids: Sequence[object], z: ExportedLatents) -> pd.DataFrame:
+    """`id`, a column for each dial, and then one for each class's probability."""
+    require_dials(trained)
+    answers = {each.name: each.answers for each in trained.header.data.attributes}
+    said, shares = [pd.Series(ids, name="id")], list[pd.Series]()
+    for dial in trained.settable_dials:
+        slots, classes = z[:, dial.slots].double(), answers.get(dial.name) or dial.classes
+        read = dial.read(slots).numpy()
+        if dial.odds:
+            read = (own := dial.probabilities(slots).numpy()).argmax(1)
+            shares += [
+                pd.Series(each.round(6), name=f"{dial.name}_prob_{name}")
+                for name, each in zip(classes, own.T, strict=True)
+            ]
+        said.append(
+            pd.Series(typed(classes)[read] if classes else [float(f"{each:.6g}") for each in read], name=dial.name)
+        )
+    if names := [dial.name for dial in trained.settable_dials if dial.classes and not dial.odds]:
+        why = "calibrated them on no validation examples" if trained.header.finished else "is unfinished"
+        aloud(f"There are no probabilities for {some(names)}, as the model's run {why}.")
+    if names := [dial.name for dial in trained.dials if dial.attribute and dial.kind == "embedding"]:
+        aloud(
+            f"Leaving out {some(names)}, whose classes share a block of latents. `gvae fewshot --support` reads those."
+        )
+    return pd.concat([*said, *shares], axis=1)
+
+
+def say_trained_on(trained: Trained, data: Dataset, rows: np.ndarray) -> None:
+    if record := read_record(trained.path, trained.header):
+        met = np.union1d(record.hashes[record.splits["train"]], record.earlier.hashes)
+        if count := int(np.isin(data.hashes[rows], met).sum()):
+            aloud(f"The model was trained on {count:,} of these {len(rows):,}, and so reads those too well.")
+
+
+def is_data_set(examples: object) -> bool:
+    """Whether it is what `--data` names, or a torch Dataset, and not one example or a batch."""
+    if isinstance(examples, str | Path):
+        return Path(examples).suffix.lower() not in SUFFIXES
+    return examples is None or isinstance(examples, torch.utils.data.Dataset)
+
+
+def encoded(
+    trained: Trained, examples: Examples | None, split: str = "all"
+) -> tuple[Sequence[object], ExportedLatents]:
+    """Each example's id and latents."""
+    if is_data_set(examples) or split != "all":
+        with as_files(examples, None) as given:
+            data, rows = rows_for(trained, given.source, None, split)
+        say_trained_on(trained, data, rows)
+        return rows.tolist() if data.ids is None else data.ids_of(rows), trained.encode(data.chunks(rows)).mean
+    assert examples is not None
+    z, preprocess = trained.encode(as_input(examples, trained.header.preprocess)).mean, trained.header.preprocess
+    if isinstance(examples, pd.DataFrame | pd.Series):
+        table = Table.of_frame(frame := as_rows(examples), FRAME)
+        return (preprocess.features and ids_in(table, trained.config.data, preprocess)) or frame.index.tolist(), z
+    return list(map(str, files)) if len(files := files_among(examples)) == len(z) else range(len(z)), z
+
+
+def from_examples(trained: Trained, support: Path, query: Path) -> pd.DataFrame:
+    """Label each image under `query` from the examples under `support`, which has a folder for each class."""
+
+    def read(folder: Path, preprocess: Preprocess) -> tuple[Dataset, Encoded]:
+        if folder.suffix.lower() in SUFFIXES and folder.is_file():
+            raise UserError(f"{folder} is one image. --support and --query take folders.")
+        data = read_examples(trained.config.data.model_copy(update={"source": str(folder.resolve())}), preprocess, ())
+        return data, Encoded.of(trained, data.chunks(np.arange(len(data.store))), trained.device)
+
+    known, examples = read(support, trained.header.preprocess)
+    column = known.class_column
+    if column is None or len(column.classes) < 2 or np.isnan(column.values).any():
+        raise UserError(
+            f"Every image under {support} must be in a folder named for its class, with two classes or more."
+        )
+    asked, queries = read(query, trained.header.preprocess)
+    chosen, margins = classify(examples, by_class(column.values, np.arange(len(known.store))), queries)
+    labels = [column.classes[index] for index in chosen.tolist()]
+    return pd.DataFrame({"id": asked.ids, "class": labels, "margin": margins.numpy()})

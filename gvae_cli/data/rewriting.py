@@ -1,0 +1,129 @@
+"""Changes some cells of a table, and leaves the rest as they were saved."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gvae_cli.data.tables import Table
+from gvae_cli.data.words import PLAIN, meaning
+from gvae_cli.text import inert_text
+
+DIGITS = re.compile(r"[+-]?[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class NewCells:
+    """Of one column."""
+
+    values: pd.Series
+    """Numbers or words, indexed as the table's rows are."""
+    decimals: int | None = None
+    """None for words."""
+
+
+Rewrites = Mapping[str, NewCells]
+
+
+def as_text(table: Table, name: str, new: NewCells, unmet: Callable[[str], str] = str) -> dict[int, str]:
+    """With the column's own spellings, decimal mark and units. `unmet` takes each word that it does not hold yet."""
+    cells = table.cells[name]
+    if new.decimals is None:
+        spellings = {meaning(each): each for each in cells.value_counts().index[::-1]}
+        return {row: spellings.get(meaning(word)) or unmet(word) for row, word in new.values.items()}
+    numbers = [match[0] for each in cells[:1000] if (match := DIGITS.search(each))]
+    commas = table.has_decimal_commas or any(re.fullmatch(r"[+-]?(\d*,(\d\d?|\d{4,})|0,\d+)", each) for each in numbers)
+    point = "," if commas else "."
+    usual = {len(each.partition(point)[2]) for each in numbers}
+    digits, is_fixed = max(new.decimals, *usual) if len(usual) == 1 else new.decimals, len(usual) == 1
+
+    def text(old: str, value: float) -> str:
+        number = (
+            f"{value:z.{digits}f}" if is_fixed else np.format_float_positional(round(value, digits) + 0.0, trim="-")
+        )
+        number = number.replace(".", point)
+        return DIGITS.sub(number, old, 1) if DIGITS.search(old := old.translate(PLAIN)) else number
+
+    return {
+        row: text(old, value) for (row, value), old in zip(new.values.items(), cells[new.values.index], strict=True)
+    }
+
+
+def rewrite_text(table: Table, rewrites: Rewrites, target: Path) -> None:
+    """Every other byte stays, and with them the quotes, line ends, titles and marks for what is missing."""
+    text, delimiter = table.path.read_bytes().decode(), re.escape(table.delimiter)
+    new = {
+        (row, at): cell
+        for at, name in enumerate(table.cells)
+        if name in rewrites
+        for row, cell in as_text(table, name, rewrites[name], inert_text).items()
+    }
+    row, column = 1, 0
+
+    def changed(match: re.Match[str]) -> str:
+        nonlocal row, column
+        cell, (lead, old, end) = new.get((row, column)), match.groups()
+        row, column = (row, column + 1) if end == table.delimiter else (row + 1, 0)
+        if cell is None:
+            return match[0]
+        quoted = old.startswith('"') or re.search(rf'["\r\n{delimiter}]', cell)
+        return lead + ('"' + cell.replace('"', '""') + '"' if quoted else cell) + end
+
+    field = rf'(\ufeff? *)((?:"(?:[^"]|"")*")?[^\r\n{delimiter}]*)({delimiter}|\r\n?|\n|\Z)'
+    target.write_bytes(re.sub(field, changed, text).encode())
+
+
+def like(old: object, text: str, value: Any) -> Any:
+    """A new cell, of the type that its column has."""
+    if isinstance(old, bool | np.bool_):
+        return meaning(text) == 1
+    if not isinstance(old, int | float | np.number):
+        return text
+    number = meaning(text) if isinstance(value, str) else value
+    return int(number) if isinstance(old, int | np.integer) and isinstance(number, float) and not number % 1 else number
+
+
+def rewrite_workbook(table: Table, rewrites: Rewrites, target: Path) -> None:
+    """Formulas become their values, which nothing here could work out again."""
+    from openpyxl import load_workbook  # Slow to import.
+
+    sheet = (book := load_workbook(table.path, data_only=True)).worksheets[0]
+    for column, name in enumerate(table.cells, 1):
+        if name in rewrites:
+            usual = sheet.cell(table.missing(name).idxmin(), column).value
+            for row, text in as_text(table, name, rewrites[name]).items():
+                (cell := sheet.cell(row, column)).value = like(usual, text, rewrites[name].values[row])
+                cell.data_type = "s" if cell.data_type == "f" else cell.data_type
+    book.save(target)
+
+
+def rewritten_frame(frame: pd.DataFrame, table: Table, rewrites: Rewrites) -> pd.DataFrame:
+    """A copy of the frame that `table` was made of. A column keeps its type, if that can hold the new values."""
+    frame, before = frame.copy(), len(table.cells.columns) - len(frame.columns)
+    for at, name in enumerate(table.cells.columns[before:]):
+        if name in rewrites:
+            old, values = frame.iloc[:, at], frame.iloc[:, at].to_numpy(object, copy=True)
+            usual, new = values[table.missing(name).idxmin()], rewrites[name].values.to_dict()
+            for row, text in as_text(table, name, rewrites[name]).items():
+                values[row] = like(usual, text, new[row])
+            found = pd.Series(values, frame.index)
+            if isinstance(old.dtype, pd.CategoricalDtype):
+                old = old.cat.add_categories(list(set(found.dropna()) - set(old.cat.categories)))
+            is_whole = pd.api.types.is_integer_dtype(old)
+            widens = is_whole and any(each % 1 or not old.min() <= each <= old.max() for each in found.dropna())
+            frame.isetitem(at, pd.to_numeric(found) if widens else found.astype(old.dtype))
+    return frame
+
+
+def rewrite(table: Table, rewrites: Rewrites, target: Path) -> None:
+    """Write the table's file again, as `target`."""
+    if (suffix := table.path.suffix.lower()) == ".xlsx":
+        rewrite_workbook(table, rewrites, target)
+    elif suffix == ".parquet":
+        rewritten_frame(pd.read_parquet(table.path), table, rewrites).to_parquet(target)
+    else:
+        rewrite_text(table, rewrites, target)
