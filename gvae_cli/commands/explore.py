@@ -10,20 +10,19 @@ from gvae_cli.commands.options import Checkpoint, Code, Device, require_extra
 
 def explore(
     checkpoint: Checkpoint,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="0 takes any free port. Default: 8436, or any if that is taken.")
+    ] = None,
     backbone: Code = None,
     device: Device = "auto",
 ) -> None:
     """Turn the dials in a browser, on this machine only."""
     require_extra("explore", "fastapi", "uvicorn")
-    import socket
-
-    import uvicorn
-
     from gvae_cli import api
-    from gvae_cli.render.explorer import create_app
+    from gvae_cli.explorer.ports import HOST, listen
+    from gvae_cli.explorer.server import server_for
 
-    app = create_app(api.load(checkpoint, device, backbone).trained)
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        say(f"Open http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops it)")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    server = server_for(api.load(checkpoint, device, backbone))
+    with listen(port) as listener:
+        say(f"Open http://{HOST}:{listener.getsockname()[1]}/ (Ctrl-C stops it)")
+        server.run([listener])

@@ -1,0 +1,1 @@
+"""The page behind `gvae explore`, and its server."""
