@@ -12,6 +12,7 @@ from gvae_cli.core.errors import counted, some
 from gvae_cli.explorer.grades import grades, ungraded
 from gvae_cli.model.editing.poses import is_pose
 from gvae_cli.model.trained import Trained
+from gvae_cli.storage.runs import CHECKPOINT
 from gvae_cli.text import inert
 
 POSE_WORDS = {
@@ -39,8 +40,8 @@ def scale(trained: Trained, dial: Dial) -> Results:
     low, high = sorted(dial.read(torch.tensor(trained.span(dial.slots[0]), dtype=torch.float64)[:, None]).tolist())
     decimals = max(0, 2 - math.floor(math.log10(high - low or 1)))
     low, high, suffix = round(low, decimals), round(high, decimals), "×" if dial.kind == "factor" else dial.suffix
-    words = f"{'training' if dial.span else 'usual'} range, {low:z.15g} to {high:z.15g}{suffix}"
-    return {"low": low, "high": high, "decimals": decimals, "suffix": suffix, "words": words}
+    words = {"range": "training range" if dial.span else "usual range", "ends": f"{low:z.15g} to {high:z.15g}{suffix}"}
+    return {"low": low, "high": high, "decimals": decimals, "suffix": suffix} | words
 
 
 def described(trained: Trained, dial: Dial) -> Results:
@@ -62,12 +63,17 @@ def look(trained: Trained) -> str:
     return "chart" if not data.is_image else "stack" if data.shape[0] > 3 else "image"
 
 
+def title(trained: Trained) -> str:
+    path, source = trained.path.resolve(), (own_config(trained) or trained.config.data).source
+    name = path.parent.name if path.name == CHECKPOINT else path.name
+    return inert(f"{name} ({trained.config.backbone.name} on {PurePath(source).name})")
+
+
 def description(trained: Trained) -> Results:
-    source, slots = (own_config(trained) or trained.config.data).source, range(len(trained.names))
-    found, why_none = grades(trained)
+    (found, why_none), slots = grades(trained), range(len(trained.names))
     lacking = None if why_none else ungraded("The audit has no test for this kind of dial.")
     return {
-        "title": inert(" on ".join(filter(None, [trained.config.backbone.name, PurePath(source).name]))),
+        "title": title(trained),
         "look": look(trained),
         "cropped": bool(trained.header.preprocess.crop),
         "dials": [described(trained, dial) | {"verdict": found.get(dial.name, lacking)} for dial in trained.dials],

@@ -49,7 +49,7 @@ export class Controls {
   dial(dial, index) {
     const own = dial.scale ? this.number(dial, index) : this.sliders(dial.slots, dial);
     if (dial.classes.length) own.unshift(...this.classes(dial, index));
-    const meaning = dial.scale ? `${dial.meaning} It has a ${dial.scale.words}.` : dial.meaning;
+    const meaning = dial.scale ? `${dial.meaning} Its ${dial.scale.range} is ${dial.scale.ends}.` : dial.meaning;
     return card([make("span", {}, dial.name), badge(dial.verdict)], soft(meaning), ...own, explanation(dial.verdict));
   }
 
@@ -70,7 +70,7 @@ export class Controls {
   }
 
   number(dial, index) {
-    const { low, high, decimals, suffix, words } = dial.scale;
+    const { low, high, decimals, suffix, range, ends } = dial.scale;
     const slider = make("input", { type: "range", min: low, max: high, step: "any", ariaLabel: dial.name });
     const field = make("input", { type: "number", step: "any", ariaLabel: `${dial.name}, as a number` });
     const warning = make("p", { className: "warning" }), note = soft("");
@@ -88,7 +88,7 @@ export class Controls {
       if (value !== written) field.value = written = value;
       slider.value = value;
       slider.ariaValueText = value + suffix;
-      warning.textContent = value < low || value > high ? `${value}${suffix} is outside the ${words}.` : "";
+      warning.textContent = value < low || value > high ? `${value}${suffix} is outside the ${range}, ${ends}.` : "";
       note.textContent = `The model reads the original as ${own}${suffix}.`;
     });
     const row = make("div", { className: "row number" }, slider, field, make("span", {}, suffix));

@@ -11,7 +11,7 @@ let seed = 0, moved = false, stale = false, saving = false;
 
 function summary() {
   const drop = model.look === "chart" ? "" : " Drop an image anywhere to start from it.";
-  if (source.kind === "random") return `Starting from a random draw of the model's.${drop}`;
+  if (source.kind === "random") return `Starting from a random draw.${drop}`;
   const part = model.cropped ? "Only the part that the model sees is shown. " : "";
   return `Starting from ${source.name}.${source.file ? ` ${part}Download gives the whole file, at its own size.` : ""}`;
 }
@@ -22,7 +22,7 @@ function refresh() {
   put($("#picture"), "src", view.picture);
   put($("#status"), "textContent", summary());
   $("#origin").textContent = source.kind === "random" ? "Random draw" : "Original";
-  $("#state").textContent = stale ? "Out of date" : source.values.size ? "Edited" : "No dial set";
+  $("#state").textContent = stale ? "Out of date" : view.picture === source.original.picture ? "Unchanged" : "Edited";
   $("#pictures").classList.toggle("stale", stale);
   $("#pictures").ariaBusy = Boolean(drawing);
   $("#download").disabled = stale;
