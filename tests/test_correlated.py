@@ -10,8 +10,8 @@ from gvae_cli.core import GaussianHead, SimpleBackbone
 from gvae_cli.core.film import Film
 from gvae_cli.data.batches import augmented
 from gvae_cli.data.config import Augment
+from gvae_cli.explorer.description import description
 from gvae_cli.model.sharpness import histogram_distance
-from gvae_cli.render.explorer import description
 from helpers import bars, history, measure_bars, plan_for, trainer_for
 
 

@@ -170,7 +170,7 @@ class Model:
         force: bool = False,
     ) -> Outcome:
         """As `gvae edit`. `table` is its `--values`."""
-        if not (values or table):
+        if values is None and table is None:
             known = ", ".join(self.dials) or "z1, z2, ..."
             raise UserError(f"Say what to change, with --set NAME=VALUE. The dials: {known}.")
         given = [Path(each).expanduser() for each in ([paths] if isinstance(paths, str | Path) else paths)]

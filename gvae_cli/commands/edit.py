@@ -31,6 +31,6 @@ def edit(
     """Set dials on your own images or tables."""
     from gvae_cli import api
 
-    shared = assignments(pairs)
+    shared = assignments(pairs) or None
     model = api.load(checkpoint, device, backbone)
     say(str(model.edit_files(examples, shared, table=values, keep=keep or (), out=out, rendered=rendered, force=force)))

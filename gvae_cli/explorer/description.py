@@ -9,6 +9,7 @@ from torch import Tensor
 from gvae_cli.api.datasets import own_config
 from gvae_cli.core import Dial, Results
 from gvae_cli.core.errors import counted, some
+from gvae_cli.data.rasters import is_stack
 from gvae_cli.explorer.grades import grades, ungraded
 from gvae_cli.model.editing.poses import is_pose
 from gvae_cli.model.trained import Trained
@@ -60,7 +61,7 @@ def key_of(trained: Trained, slot: int) -> str:
 def look(trained: Trained) -> str:
     """How `pictures.to_image` draws an example."""
     data = trained.header.data
-    return "chart" if not data.is_image else "stack" if data.shape[0] > 3 else "image"
+    return "chart" if not data.is_image else "stack" if is_stack(data.shape) else "image"
 
 
 def title(trained: Trained) -> str:

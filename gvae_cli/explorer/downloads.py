@@ -6,13 +6,13 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from gvae_cli.api import Model
-from gvae_cli.api.editing import edit_files
 from gvae_cli.core import UserError
 from gvae_cli.data.rasters import SUFFIXES
-from gvae_cli.explorer.starts import NamedStart, png
+from gvae_cli.explorer.starts import NamedStart
 from gvae_cli.model.counterfactual import counterfactual
 from gvae_cli.model.trained import Values
 from gvae_cli.render import pictures
+from gvae_cli.render.display import png
 
 SMALLEST_SIDE, LONGEST_STEM = 512, 180
 """In pixels, of a picture that has no file; and in bytes."""
@@ -33,7 +33,7 @@ def edited_file(model: Model, name: PurePosixPath, file: bytes, values: Values) 
         copy = Path(folder, "image" + (name.suffix if name.suffix.lower() in SUFFIXES else ".png"))
         copy.write_bytes(file)
         try:
-            edit_files(model, [copy], values, out := Path(folder, "edited"))
+            model.edit_files(copy, values, out=(out := Path(folder, "edited")))
         except UserError as error:
             raise UserError(str(error).replace(str(copy), name.name)) from error
         return (out / copy.name).read_bytes()

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from gvae_cli.core import Results
 from gvae_cli.model.trained import Trained
 from gvae_cli.render.audit_text import verdicts
-from gvae_cli.storage.runs import CHECKPOINT
+from gvae_cli.storage.runs import CHECKPOINT, HELD_OUT
 
 
 def ungraded(why: str) -> Results:
@@ -20,7 +20,7 @@ def recorded(audit: Results) -> dict[str, Results]:
 
 def grades(trained: Trained) -> tuple[dict[str, Results], str]:
     """Each dial's verdict or, where the run has none, the reason."""
-    path = trained.path.with_name("heldout.json")
+    path = trained.path.with_name(HELD_OUT)
     if not trained.header.finished:  # Any file that is there tells of an earlier end.
         why = "the run is unfinished"
     elif trained.path.name != CHECKPOINT or not path.is_file():

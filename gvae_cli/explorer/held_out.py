@@ -13,10 +13,11 @@ from gvae_cli.data.config import NAMED
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import data_home
 from gvae_cli.data.readers.archive import open_archive
-from gvae_cli.explorer.starts import NamedStart, data_url, from_file
+from gvae_cli.explorer.starts import NamedStart, from_file
 from gvae_cli.model.counterfactual import Start
 from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures
+from gvae_cli.render.display import data_url
 from gvae_cli.text import inert
 
 AT_ONCE, PATIENCE = 12, 0.5

@@ -1,10 +1,7 @@
 """What the page starts from: a random draw, a file or an example of the data."""
 
-from base64 import b64encode
 from dataclasses import dataclass
 from io import BytesIO
-
-from PIL import Image
 
 from gvae_cli.core import Results
 from gvae_cli.data.pixels import from_pixels
@@ -13,6 +10,7 @@ from gvae_cli.explorer.description import positions
 from gvae_cli.model.counterfactual import Start, counterfactual, wanted_latents
 from gvae_cli.model.trained import Trained, Values
 from gvae_cli.render import pictures, traversal
+from gvae_cli.render.display import data_url
 
 LARGEST_VIEW = 768
 
@@ -34,17 +32,8 @@ def from_file(trained: Trained, name: str, file: bytes) -> NamedStart:
     return NamedStart(name, Start.showing(trained, [given], LARGEST_VIEW), file)
 
 
-def png(image: Image.Image) -> bytes:
-    image.save(buffer := BytesIO(), "PNG", compress_level=1)
-    return buffer.getvalue()
-
-
-def data_url(image: Image.Image) -> str:
-    return f"data:image/png;base64,{b64encode(png(image)).decode()}"
-
-
 def view(trained: Trained, start: Start, values: Values) -> Results:
     """The picture with dials set, and where that leaves each control."""
     wanted = trained.set(start.z, values) if start.x is None else wanted_latents(trained, start.z, values)
     image = pictures.to_image(counterfactual(trained, start, values)[0], trained.header.preprocess)
-    return {"picture": data_url(image)} | positions(trained, wanted)
+    return {"picture": data_url(image, quick=True)} | positions(trained, wanted)

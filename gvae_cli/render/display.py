@@ -16,9 +16,13 @@ Passage = ResultTable | str
 CELL = 'style="text-align: left; white-space: pre-wrap"'
 
 
-def data_url(image: Image.Image) -> str:
-    image.save(buffer := BytesIO(), "PNG")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def png(image: Image.Image, quick: bool = False) -> bytes:
+    image.save(buffer := BytesIO(), "PNG", compress_level=1 if quick else 6)
+    return buffer.getvalue()
+
+
+def data_url(image: Image.Image, quick: bool = False) -> str:
+    return "data:image/png;base64," + base64.b64encode(png(image, quick)).decode()
 
 
 def as_text(passage: Passage) -> str:
