@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from gvae_cli import api
 from gvae_cli.commands.app import app
 from gvae_cli.data import pretrained
-from helpers import framed, save, write_blocks, write_portraits
+from helpers import framed, patients, save, write_blocks, write_portraits
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -123,3 +123,11 @@ def hatter(tmp_path_factory, portraits, real_resnet):
     options = {"backbone.width": 32, "train.perceptual": 0, "train.regularisation": [0.5, 0.5]}
     shared = {"guide": "supervised", "latent_dim": 12, "steps": 300, "batch_size": 32, "device": "cpu"}
     return api.train(root / "images", crop=48, image_size=16, options=options, out=root / "run", **shared)
+
+
+@pytest.fixture(scope="session")
+def clinic(tmp_path_factory, user_folders):
+    """A model of a table, under the defaults but for its budget."""
+    return api.train(
+        patients(400), attrs="sick,age", steps=700, out=tmp_path_factory.mktemp("clinic") / "run", device="cpu"
+    )

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file
@@ -125,6 +126,22 @@ def bars(count, seed=0):
 
     x = brightness[:, None, None] * profile(5.0 + 5 * tall)[:, :, None] * profile(width)[:, None]
     return {"x": x.astype(np.float32), "width": width, "brightness": brightness, "tall": tall.astype(float)}
+
+
+def patients(count, seed=0, gaps=0.1):
+    """A table in which `sick` raises `crp` and `fever` and brings a `rash`, and `age` raises `pressure`."""
+    random = np.random.default_rng(seed)
+    sick, age, noise = random.integers(2, size=count), random.integers(20, 80, count), random.normal(size=(4, count))
+    features = {
+        "crp": (20 + 12 * sick + 3 * noise[0]).round(1),
+        "fever": (36.8 + 1.5 * sick + 0.4 * noise[1]).round(1),
+        "pressure": (100 + 0.8 * age + 2 * noise[2]).round(),
+        "height": (1.7 + 0.1 * noise[3]).round(2),
+        "rash": np.where(random.random(count) < 0.05 + 0.9 * sick, "spots", random.choice(["clear", "dry"], count)),
+    }
+    table = pd.DataFrame(features).mask(random.random((count, 5)) < gaps * np.array([1, 1, 0, 1, 1]))
+    table.insert(0, "patient_id", [f"P{seed}-{number:03}" for number in range(count)])
+    return table.assign(sick=np.where(sick, "yes", "no"), age=age)
 
 
 def measure_bars(images):

@@ -149,7 +149,7 @@ def audited(reading=0.95, spread=0.02, flipped=0.95, changed=0.02, rebuilt=0.01,
         ({"changed": 0.3}, "weak", "Add old to --attrs"),
         ({"changed": 0.3, "rebuilt": 0.28}, "weak", "much as plain reconstruction"),
         ({"classifier": 0.6}, "weak", "can't be confirmed"),
-        ({"unexplained": 0.8}, "weak", "lose much of the image"),
+        ({"unexplained": 0.8}, "weak", "lose much of the example"),
     ],
 )
 def test_verdicts(changes, grade, words):
@@ -167,7 +167,7 @@ def test_a_run_that_stalled_is_not_told_to_train_longer():
 def test_a_class_that_is_never_held_out_is_named():
     audit = audited()
     audit["dials"]["sick"]["own_slots"]["absent"] = ["rare"]
-    assert verdict("sick", audit)["reasons"] == ["No scored image is of rare, so that goes unchecked."]
+    assert verdict("sick", audit)["reasons"] == ["No scored example is of rare, so that goes unchecked."]
 
 
 def test_a_handful_of_half_labelled_images_can_be_evaluated(gvae):

@@ -1,4 +1,4 @@
-"""What every installed part must do, on sprites and on colour images."""
+"""What every installed part must do, on sprites, on colour images and on a table."""
 
 import itertools
 
@@ -9,10 +9,10 @@ from PIL import Image
 from gvae_cli import api
 from gvae_cli.config.registry import installed
 from gvae_cli.evaluation import heldout
-from gvae_cli.render import curves
-from helpers import history, wears_hat
+from gvae_cli.render import charts, curves
+from helpers import history, patients, wears_hat
 
-BACKBONES = ["timm:test_resnet" if name == "timm" else name for name in installed("backbone")]
+BACKBONES = ["timm:test_resnet" if name == "timm" else name for name in installed("backbone") if name != "feature-vae"]
 GUIDES, OBJECTIVES = [*installed("guide"), "none"], list(installed("objective"))
 ON_BLOCKS = [*itertools.product(BACKBONES, GUIDES, OBJECTIVES), ("timm", "none", "vae")]
 IN_COLOUR = [
@@ -26,6 +26,7 @@ IN_COLOUR = [
 def brief_ending(monkeypatch):
     """The curves and the size of the training sample are the same for every part, and are tested elsewhere."""
     monkeypatch.setattr(curves, "curves", lambda *_: Image.new("L", (1, 1)))
+    monkeypatch.setattr(charts, "chart", lambda *_: Image.new("L", (1, 1)))
     monkeypatch.setattr(heldout, "TRAINING_IMAGES", 20)
 
 
@@ -46,6 +47,16 @@ def test_every_combination_trains_saves_loads_and_traverses(each_kind, backbone,
     assert torch.equal(loaded.encode(image), trained.encode(image))
     assert loaded.sample(2).isfinite().all()
     assert loaded.traverse(1, rows=1, out="sweep.png").size == Image.open("sweep.png").size
+
+
+@pytest.mark.parametrize(("guide", "objective"), list(itertools.product(GUIDES, OBJECTIVES)))
+def test_every_guide_and_objective_takes_a_table_with_words_and_gaps(guide, objective):
+    rows = patients(60)
+    trained = api.train(rows, attrs="sick,age", guide=guide, objective=objective, steps=2, batch_size=4, out="run")
+    assert {"val_loss", "val_squared_error"} <= history("run")[-1].keys()
+    assert torch.equal(api.load("run").encode(rows), trained.encode(rows))
+    assert trained.encode(rows).isfinite().all()
+    assert trained.sample(2).notna().all(axis=None)
 
 
 @pytest.mark.parametrize("guide", ["unsupervised", "supervised"])

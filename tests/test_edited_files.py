@@ -118,12 +118,12 @@ def test_the_table_says_what_became_of_each_file(gvae, hatter, portraits, bare, 
     table = pd.read_csv("out/edits.csv")
     assert (table.pop("change") > 0).tolist() == [True, False]
     assert table.to_numpy().tolist() == [
-        ["./=bare.png", "edited", "bare", "hat"],
-        ["deeper/hat.jpg", "unchanged", "hat", "hat"],
+        ["./=bare.png", "edited", "bare", "hat", "hat"],
+        ["deeper/hat.jpg", "unchanged", "hat", "hat", "hat"],
     ]
     monkeypatch.setattr("gvae_cli.model.editing.blending.strengths", lambda aims, read, cap: aims[0].before * 0)
     assert "Did not reach it: 1." in gvae("edit", hatter.path, shutil.copy("in/=bare.png", "b.png"), *HAT).stdout
-    assert pd.read_csv("out/edits.csv").iloc[2, :4].tolist() == ["b.png", "not reached", "bare", "bare"]
+    assert pd.read_csv("out/edits.csv").iloc[2, :5].tolist() == ["b.png", "not reached", "bare", "hat", "bare"]
 
 
 def test_files_of_other_kinds_are_counted(gvae, hatter, bare):

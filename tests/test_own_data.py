@@ -49,7 +49,8 @@ def test_vectors_train_edit_and_plot(gvae):
     random = np.random.default_rng(0)
     level = random.uniform(0, 10, 400)
     np.savez("v.npz", x=np.outer(level, [1, -2, 0, 50]) + random.normal(size=(400, 4)) * [0.1, 0.1, 1, 0], level=level)
-    assert "mlp-vae" in gvae("train", "--data", "v.npz", *TINY, code=2).stderr
+    assert "Model: feature-vae" in gvae("train", "--data", "v.npz", *TINY).stdout
+    assert "feature-vae" in gvae("train", "--data", "v.npz", "--backbone", "conv-vae", *TINY, code=2).stderr
     model = api.train(
         "v.npz", backbone="mlp-vae", guide="supervised", steps=400, batch_size=32, options={"backbone.hidden": 32}
     )

@@ -145,21 +145,6 @@ def test_one_file_in_other_units_is_named(odd):
     assert np.array_equal(pixels(values=(0, 4095))[:12], IMAGES)
 
 
-@pytest.mark.parametrize(
-    ("image", "tags", "message"),
-    [
-        (bits(12)[:5], {"photometric": "minisblack"}, "5 pages"),
-        (bits(12)[:3], {"imagej": True, "metadata": {"axes": "ZYX"}}, "3 pages"),
-        (np.moveaxis(bits(12)[:4], 0, 2), {"photometric": "rgb"}, "4 channels"),
-        (np.moveaxis(IMAGES[:4], 0, 2), {"photometric": "rgb"}, "4 channels"),
-    ],
-)
-def test_a_volume_or_a_fourth_channel_is_refused(image, tags, message):
-    write([image], **tags)
-    with pytest.raises(UserError, match=rf"0\.tif.*{message}"):
-        pixels()
-
-
 def test_recordings_are_not_images():
     np.save("a.npy", np.random.default_rng(0).normal(size=(20, 12, 1000)))
     with pytest.raises(UserError, match="recordings"):

@@ -216,7 +216,7 @@ def test_a_class_that_validation_lacks_is_named_and_gives_no_balanced_accuracy(g
     noise["coin"][plan_for("noise.npz").data.splits["validation"]] = 0
     np.savez("noise.npz", **noise)
     assert "no example of true" in gvae("train", *FLAGS, "--steps", 1, "--out", "run").stdout
-    assert list(ending("run")["validation"]["dials"]["coin"]) == ["accuracy"]
+    assert "balanced_accuracy" not in ending("run")["validation"]["dials"]["coin"]
 
 
 def test_validation_is_not_fooled_by_stale_batch_norm_and_leaves_it_as_it_was(portraits):

@@ -13,6 +13,8 @@ from gvae_cli.core import Config, Recipe, Settings, Words
 from gvae_cli.core.errors import choose
 from gvae_cli.data.traits import PHRASES, Trait, Traits
 
+COUNTS = ("channels", "signal")
+"""Traits that are not worth saying when they are 0."""
 FOLDER = Path(__file__).with_name("presets")
 
 
@@ -101,5 +103,7 @@ def pick_preset(asked: object, traits: Traits) -> tuple[str, str]:
         if ranges and within(ranges, traits)
     }
     name = max(suiting, key=lambda name: presets()[name].priority)
-    found = ", ".join(PHRASES[trait].format(traits[trait]) for trait in suiting[name])
-    return name, f"for {presets()[name].about} ({found})"
+    found = ", ".join(
+        PHRASES[trait].format(traits[trait]) for trait in suiting[name] if traits[trait] or trait not in COUNTS
+    )
+    return name, f"for {presets()[name].about}" + f" ({found})" * bool(found)

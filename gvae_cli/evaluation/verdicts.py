@@ -98,7 +98,9 @@ def reading_faults(name: str, scores: Results, audit: Results) -> Iterator[Fault
         return
     advice = more_training(audit)
     if unreadable(scores) or not readable(name, audit["judge"]):
-        advice = f"Check that the labels belong to these examples, and can be seen at the model's size. {advice}"
+        advice = (
+            f"Check that the labels belong to these examples, and that the model can see what they describe. {advice}"
+        )
     if math.isinf(found.low):
         reason = f"It can't be checked on fewer than {FEWEST} scored examples or subjects. They give {reads(scores)}."
         yield Fault("weak", reason, MORE_HELD_OUT)

@@ -79,7 +79,7 @@ def draw_values(
         x, captions = torch.cat([original[None], x]), ["original", *captions]
     change = changes(x, x.mean(0) if original is None else original, spans := named(preprocess))
     names, frame = [name for name in spans if name in list(change)[:MOST_FEATURES]], as_frame(x, preprocess)
-    axes.imshow([change[name] for name in names], cmap="RdBu_r", vmin=-1.2, vmax=1.2, aspect="auto")
+    axes.imshow([change[name] for name in names], cmap="RdBu_r", vmin=-1.6, vmax=1.6, aspect="auto")
     for row, name in enumerate(names):
         for column, value in enumerate(frame[name]):
             axes.text(column, row, short(shown(value), 9), ha="center", va="center", size=8)
@@ -97,7 +97,7 @@ def chart(
     """Each of the first rows, [N, F], side by side."""
     rows, count = list(rows[:MOST_ROWS]) if captions else [torch.cat(list(rows))], len(named(preprocess))
     heights = [CURVES] * bool(preprocess.signal) + [0.6 + 0.22 * min(count, MOST_FEATURES)] * bool(count)
-    width = 2.2 + 0.55 * min(len(rows[0]) + 1, 25) if count else 6
+    width = 2.4 + max(0.55 * min(len(rows[0]) + 1, 25), 3.6) if count else 6
     with figure(width * len(rows), sum(heights) + 0.3) as plot:
         grid = plot.subplots(len(heights), len(rows), squeeze=False, height_ratios=heights)
         plot.suptitle(textwrap.shorten(title, 120), x=0, ha="left", size=11)

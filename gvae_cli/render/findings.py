@@ -12,11 +12,11 @@ METRICS = {
     "images": ("Examples", ","),
     "neg_elbo": ("-ELBO, in nats", ".2f"),
     "kl": ("  of which KL", ".2f"),
-    "squared_error": ("Squared error", ".4f"),
+    "squared_error": ("Squared error", ".3g"),
     "active_latents": ("Active latents", "d"),
 }
 READINGS = {"accuracy": ("accuracy", ".1%"), "balanced_accuracy": ("balanced", ".1%"), "r2": ("R²", ".3f")}
-READINGS |= {"predicted": ("predict is right", ".1%"), "expected": ("  and expects", ".1%")}
+READINGS |= {"predicted": ("predict is right", ".1%"), "expected": ("predict expects", ".1%")}
 
 
 def held_out_table(metrics: Results, checked: bool = True) -> ResultTable:

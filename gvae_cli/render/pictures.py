@@ -132,10 +132,11 @@ def gallery(title: str, blocks: Mapping[str, Image.Image], across: int) -> Image
 
 def frames(panels: Sequence[Panel], preprocess: Preprocess) -> list[Image.Image]:
     """One frame for each column, there and back; a panel's rows stand side by side."""
-    pages = []
-    for column in range(len(panels[0].images[0])):
+    pages, count = [], max(len(panel.images[0]) for panel in panels)
+    for step in range(count):
         moment = []
         for panel in panels:
+            column = step * len(panel.images[0]) // count
             now = torch.stack([row[column] for row in panel.images])
             rows, labels = ([now], []) if panel.originals is None else ([panel.originals, now], ["original", "edited"])
             if now.dim() == 2:

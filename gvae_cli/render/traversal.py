@@ -1,6 +1,7 @@
 """Sweeps of latents, as panels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -71,12 +72,21 @@ def traversal(
     span: float | None = None,
     rendered: bool = False,
 ) -> list[Panel]:
-    return [sweep(trained, start, slot, steps, span, rendered) for slot in slots]
+    """For vectors, all the slots of a dial with classes make one panel, of those classes."""
+    whole = [dial for dial in trained.settable_dials if len(dial.slots) > 1 and set(dial.slots) <= set(slots)]
+    by_class = {} if trained.header.data.is_image or span else {slot: dial for dial in whole for slot in dial.slots}
+    return [
+        replace(each_class(trained, start, by_class[slot], rendered), originals=start.originals)
+        if slot in by_class
+        else sweep(trained, start, slot, steps, span, rendered)
+        for slot in slots
+        if slot not in by_class or slot == by_class[slot].slots[0]
+    ]
 
 
-def each_class(trained: Trained, start: Start, dial: Dial) -> Panel:
+def each_class(trained: Trained, start: Start, dial: Dial, rendered: bool = False) -> Panel:
     """A row for each starting point, with a column for each of a dial's classes."""
-    columns = [counterfactual(trained, start, {dial.name: name}) for name in dial.classes]
+    columns = [counterfactual(trained, start, {dial.name: name}, rendered) for name in dial.classes]
     return Panel(dial.name, torch.stack(columns, dim=1), dial.classes)
 
 

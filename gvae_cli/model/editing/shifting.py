@@ -1,5 +1,7 @@
 """Edits vectors by what the decoder changes, so that each keeps whatever is its own, and its gaps."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -9,7 +11,8 @@ from gvae_cli.model.editing.paint import Paint
 from gvae_cli.model.editing.strength import aims_between, strengths
 from gvae_cli.model.trained import Trained
 
-TRIES = 8
+TRIES, CLEAR = 8, 0.5
+"""A class gets the decoder's change, and more only until it reads so far towards its level. The rest is caricature."""
 
 
 def shift(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedLatents, kept: Tensor | None) -> Paint:
@@ -28,9 +31,13 @@ def shift(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedL
         changes = torch.stack([trained.decode_edit(before, aim.alone(before)) - old for aim in aims], dim=1)
         origin = trained.decode_edit(before, rest) - old
 
-        def pushed(strength: Tensor) -> Tensor:
-            return moved(origin + (strength[:, :, None] * changes).sum(1))
+        least = torch.tensor([float(bool(aim.dial.classes)) for aim in aims])
+        same_class = torch.stack([aim.met(aim.before, 0) & bool(aim.dial.classes) for aim in aims], dim=1)
 
+        def pushed(strength: Tensor) -> Tensor:
+            return moved(origin + (strength.maximum(least).masked_fill(same_class, 1)[:, :, None] * changes).sum(1))
+
+        clear = [replace(aim, after=CLEAR * aim.after) if aim.dial.classes else aim for aim in aims]
         cap = trained.config.edit.strongest
-        edited = pushed(strengths(aims, lambda each: trained.encode(pushed(each)).mean, cap, TRIES))
+        edited = pushed(strengths(clear, lambda each: trained.encode(pushed(each)).mean, cap, TRIES))
     return Paint((edited - x).nan_to_num(), torch.zeros_like(x[:, :1]))
