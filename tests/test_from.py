@@ -146,7 +146,7 @@ def test_compare_shows_what_differs_and_how_each_did(gvae, clinic):
 
 
 def test_compare_says_when_the_test_sets_differ(blocks, guided):
-    smaller = api.train(blocks, image_size=8, **STILL)
+    smaller = api.train(blocks, image_size=32, **STILL)
     other = api.train(blocks, options={"data.split_seed": 1}, **STILL)
     found = api.compare(guided, smaller, other)
     assert [run["test_set"] for run in found["runs"]] == ["A", "A", "B"]
