@@ -386,7 +386,7 @@ def test_an_old_run_of_vectors_has_charts_and_no_verdicts(page, old_runs):
     own.rename("elsewhere.npz")
     with serving(api.load("runs/vectors", "cpu")) as port:
         visit(page, port)
-        expect(page.get_by_text("heldout.json holds no audit")).to_be_visible()
+        expect(page.get_by_text("holds this model's audit")).to_be_visible()
         expect(page.locator("#held-out p")).to_have_text(re.compile("No held-out examples.*vectors.npz does not exist"))
         Path("elsewhere.npz").rename("vectors.npz")
         visit(page, port)

@@ -94,6 +94,40 @@ def test_subjects_stay_on_their_side():
     assert {int(each[3:]) % 40 for each in ids(second, "test")} == {int(each[3:]) % 40 for each in ids(first, "test")}
 
 
+def test_a_corrected_row_is_still_the_same_patient(clinic):
+    corrected = pd.concat([OLD.assign(height=OLD["height"].round(1) + 0.001), NEW])
+    child = api.train(corrected, from_=clinic, options={"data.split_seed": 5}, **STILL)
+    assert not ids(child, "test") & ids(clinic, "train", "validation")
+    assert clinic.evaluate(corrected, metrics="elbo")["left_out"] == 360
+
+
+def test_a_file_that_changed_in_place_is_still_the_same_image(blocks):
+    first = api.train(shutil.copytree(blocks, "d"), **STILL)
+    for path in Path("d").glob("*/*.png"):
+        Image.open(path).point(lambda value: value - 9 * (value > 9)).save(path)
+    assert ids(api.train(from_=first, options={"data.split_seed": 5}, **STILL), "test") == ids(first, "test")
+
+
+def test_subjects_that_the_earlier_run_did_not_know_are_not_called_held_out(clinic):
+    subjects = [f"s{number % 40}" for number in range(600)]
+    for table, checked in (
+        (NEW.assign(subject=subjects[:200]), False),
+        (pd.concat([OLD, NEW]).assign(subject=range(600)), True),
+    ):
+        assert api.train(table, from_=clinic, group="subject", **STILL).trained.header.checked is checked
+
+
+def test_data_from_memory_goes_along():
+    child = api.train(from_=api.train(NEW, attrs="sick", out="first", **STILL), **STILL)
+    shutil.rmtree("first")
+    assert len(child.predict()) == 200
+
+
+def test_unrelated_tables_have_different_test_sets():
+    runs = [api.train(patients(60, seed).drop(columns="patient_id"), attrs="sick", **STILL) for seed in (0, 1)]
+    assert api.compare(runs)["same_test_set"] is False
+
+
 def test_from_a_lone_checkpoint_nothing_is_called_held_out(gvae, clinic):
     NEW.to_csv("new.csv", index=False)
     lone = shutil.copy(clinic.path, "lone.safetensors")
@@ -124,6 +158,7 @@ def test_it_resumes_to_the_same_end(clinic):
         (["--backbone", "mlp-vae"], "keeps the model's backbone"),
         (["--opt", "backbone.hidden=8"], "keeps the model's network"),
         (["--image-size", "8"], "keeps the model's image size"),
+        (["--crop", "8"], "keeps the model's image size, crop"),
     ],
 )
 def test_it_refuses_another_network(gvae, guided, words, message):

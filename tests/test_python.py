@@ -68,8 +68,11 @@ def test_labels_go_with_a_dataframe_by_index_and_with_a_folder_by_name(blocks):
 @pytest.mark.parametrize(
     ("data", "labels", "message"),
     [
-        (X, {"kind": KIND[:5]}, "5 rows of labels for 60 examples"),
-        (X, {"a": KIND, "b": KIND[:5]}, "equally many"),
+        (X, {"kind": KIND[:5]}, "5 labels of 'kind' for 60 examples"),
+        (X, {"a": pd.Series(KIND), "b": pd.Series(KIND)[::-1]}, "by their index or in their order"),
+        (patients(60).sort_values("crp"), patients(60)["age"], "by their index or in their order"),
+        (patients(60), patients(60)["age"][::-1], "by their index or in their order"),
+        (patients(60)[5:], patients(60)["age"][:50], "another index"),
         ([X[0], X[0, :8]], None, "all arrays of one shape"),
         (7, None, "is a int"),
         (X, {"dose": ["low", *np.linspace(0, 1, 59)]}, "^labels.parquet, row 0, column 'dose': 'low' is not a number"),
@@ -80,6 +83,22 @@ def test_mistakes_are_named_without_printing_the_data(data, labels, message):
         api.train(data, labels, **BRIEF)
     assert len(str(error.value)) < 200
     assert not Path("runs").exists()
+
+
+def test_minus_one_is_no_class_of_a_dataset():
+    class Partly(Pictures):
+        def __getitem__(self, index):
+            return X[index], int(BARS["tall"][index]) if index < 30 else -1
+
+    assert np.isnan(data_for(api.train(Partly(), **BRIEF).trained).columns["class"].values).sum() == 30
+
+
+def test_an_index_is_no_feature_and_names_the_rows():
+    table = patients(60).drop(columns="patient_id").set_axis(pd.Index(np.arange(60) ** 2, name="record"))
+    model = api.train(table.rename(columns={"rash": "self"}), attrs="sick,age", **BRIEF)
+    assert [each.name for each in model.preprocess.features] == ["crp", "fever", "pressure", "height", "self"]
+    held = model.predict(table.rename(columns={"rash": "self"}), split="test")
+    assert held["id"].astype(int).tolist() == held.index.tolist() != []
 
 
 def test_evaluate_is_the_command(gvae, guided):

@@ -32,7 +32,7 @@ def test_an_array_is_a_signal_if_it_is_smooth():
     [
         (UNRELATED, [f"{each} nm" for each in PLACES], (0, 48)),
         (SPECTRA, [f"V{each}" for each in range(1, 49)], (0, 48)),
-        (UNRELATED, [f"V{each}" for each in range(1, 49)], None),
+        (UNRELATED, [f"V{each}" for each in range(2, 50)], None),
         (SPECTRA, [a + b for a in "abcdefgh" for b in "uvwxyz"], None),
     ],
 )

@@ -6,13 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import load_workbook
+from pyarrow import parquet
 
-from gvae_cli.core import UserError
+from gvae_cli.core import Batch, Step, UserError
+from gvae_cli.data.config import DataConfig
+from gvae_cli.data.load import load_data
 from gvae_cli.data.rewriting import NewCells, rewrite
 from gvae_cli.data.tables import read_table
 from helpers import TINY, patients, plan_for
@@ -89,8 +93,6 @@ def test_a_backbone_that_cannot_mask_gaps_says_so(gvae):
 
 
 def test_a_gap_adds_nothing_to_the_loss(clinic):
-    from gvae_cli.core import Batch, Step
-
     backbone, x = clinic.trained.network.backbone, torch.tensor([[[0.2, 0.9, 0.5, 0.5, 1, 0, 0]]])
 
     def loss(*hidden):
@@ -147,6 +149,24 @@ def test_a_table_is_written_back_as_it_was_saved(gvae, clinic, name):
         assert all(cell.data_type == "n" for cell in load_workbook(f"out/{name}").active["D"][3:])
     else:
         assert pd.read_parquet(f"out/{name}").dtypes.equals(pd.read_parquet(name).dtypes)
+
+
+def test_parquet_keeps_types_that_pandas_lacks(clinic):
+    table = pa.Table.from_pandas(NEW.assign(pressure=NEW["pressure"].mask(NEW.index == 3))).replace_schema_metadata()
+    for name, kind in {"pressure": pa.int16(), "crp": pa.decimal128(5, 1)}.items():
+        table = table.set_column(table.column_names.index(name), name, table[name].cast(kind))
+    parquet.write_table(table, "t.parquet")
+    clinic.edit_files("t.parquet", {"sick": "yes", "age": "+=10"}, out="out")
+    assert (edited := parquet.read_table("out/t.parquet")).schema == table.schema
+    assert edited["pressure"] != table["pressure"]
+    assert edited["crp"] != table["crp"]
+
+
+@given(st.lists(st.floats(-300, 300), min_size=1, max_size=3))
+def test_a_table_reads_later_as_it_did_in_training(tmp_path_factory, odd):
+    NEW.assign(crp=[*odd, *NEW["crp"][len(odd) :]]).to_csv(path := tmp_path_factory.mktemp("t") / "t.csv", index=False)
+    data = load_data(config := DataConfig(source=str(path), attrs="sick"))
+    assert np.array_equal(load_data(config, data.preprocess).hashes, data.hashes)
 
 
 def test_units_stay_in_their_cells():

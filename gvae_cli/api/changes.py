@@ -91,15 +91,6 @@ def for_rows(values: Mapping[str, Any], start: int, stop: int) -> dict[str, Any]
     return {name: own[start:stop] if len(own := listed(value)) > 1 else own for name, value in values.items()}
 
 
-def by_index(values: Mapping[str, Any], index: pd.Index) -> dict[str, Any]:
-    """A Series with the rows' own index goes by that, in whatever order it is."""
-
-    def is_indexed(value: Any) -> bool:
-        return isinstance(value, pd.Series) and value.index.is_unique and index.isin(value.index).all()
-
-    return {name: value.loc[index] if is_indexed(value) else value for name, value in values.items()}
-
-
 def say_outside(trained: Trained, before: ExportedLatents, wanted: ExportedLatents) -> None:
     for dial in trained.settable_dials:
         if dial.classes or dial.span is None:

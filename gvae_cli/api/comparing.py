@@ -63,9 +63,8 @@ def metrics_of(path: Path, header: Header, device: str) -> Results | None:
 
 def is_same_test(first: Results, other: Results) -> bool:
     """Contents are known as a model saw them, so between sizes or crops the examples' names decide."""
-    return first["contents"] == other["contents"] or (
-        first["view"] != other["view"] and first["names"] == other["names"]
-    )
+    is_renamed = not first["names"] or first["names"] != other["names"]
+    return first["contents"] == other["contents"] or (first["size"] != other["size"] and not is_renamed)
 
 
 def letter_test_sets(runs: Sequence[Results]) -> None:

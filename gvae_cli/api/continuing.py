@@ -14,7 +14,7 @@ from gvae_cli.config.schema import BUDGETS
 from gvae_cli.config.settings import Layer, read_settings, section
 from gvae_cli.core import Settings
 from gvae_cli.core.errors import UserError, aloud, some
-from gvae_cli.data.config import NAMED, DataConfig, Preprocess
+from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.lineage import split_after
 from gvae_cli.data.load import read_examples, with_labels
@@ -84,29 +84,34 @@ def record_of(parent: Trained, examples: Dataset, config: DataConfig) -> Dataset
     return record_for(parent, examples, stored.model_copy(update={"source": config.source, "labels": tables}))
 
 
-def preprocess_after(parent: Trained, config: DataConfig) -> Preprocess:
-    """Only the crop may change, as new images may be framed otherwise."""
-    own, old = parent.header.preprocess, parent.config.data
-    if config.image_size not in (old.image_size, own.shape[1:]) or (config.values, config.scale) != (
-        old.values,
-        old.scale,
-    ):
-        raise UserError("--from keeps the model's image size and scaling. Leave those out, or train a new model.")
-    return own if config.crop == old.crop else own.model_copy(update={"crop": config.crop or False, "frame": None})
+def require_same_view(parent: Trained, config: DataConfig) -> None:
+    """Examples are known by what the model sees of them, so that must stay as it was."""
+    old, size = parent.config.data, parent.header.preprocess.shape[1:]
+    changed = any(getattr(config, key) != getattr(old, key) for key in ("crop", "values", "scale"))
+    if changed or config.image_size not in (old.image_size, size):
+        raise UserError("--from keeps the model's image size, crop and scaling. Leave those out, or train a new model.")
 
 
 def data_after(parent: Trained, config: DataConfig) -> Dataset:
-    examples = read_examples(config, preprocess_after(parent, config), None)
-    data = with_labels(examples, config, None)
+    require_same_view(parent, config)
+    data = with_labels(examples := read_examples(config, parent.header.preprocess, None), config, None)
+    if config.group and data.groups is None and config.group == parent.config.data.group:
+        raise UserError(
+            f"The earlier model was split by '{config.group}', which this data lacks. Give it with --labels; "
+            'or, if no subject is in both, pass --group "".'
+        )
     if parent.config.data.source == "shapes" != config.source and not parent.config.parent:
         return with_splits(data, config)  # It has no files to meet elsewhere.
-    record = record_of(parent, examples, config)
-    data = split_after(data, record, config) if record else with_splits(data, config)
-    if not (checked := record is not None and parent.header.checked):
-        aloud(
-            "Without its run folder, what the earlier model was trained on is unknown. So no score is called held out."
-        )
-    return replace(data, checked=checked)
+    record, own = record_of(parent, examples, config), own_config(parent)
+    data = (
+        split_after(data, record, config, own is not None and own.source == config.source)
+        if record
+        else with_splits(data, config)
+    )
+    if record is None or not parent.header.checked:
+        aloud("Without its run folder, the earlier model's training data is unknown. So no score is called held out.")
+        return replace(data, checked=False)
+    return data
 
 
 def plan_after(parent: Trained, asked: Layer, cuda: bool) -> Plan:

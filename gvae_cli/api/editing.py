@@ -182,16 +182,23 @@ def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: P
     return names, Readings.joined(parts)
 
 
-def examples_in(trained: Trained, files: dict[Path, Path], out: Path) -> tuple[Sequence[str] | None, int]:
-    """Their names, if they have any, and their number: for a value to go with each."""
-    if not any(map(has_rows, files)):
-        return [target.relative_to(out).as_posix() for target in files], len(files)
-    if len(files) > 1:
-        raise UserError("A value for each example goes with image files, or with one array or table.")
-    preprocess, (source,) = trained.header.preprocess, files.values()
-    if source.suffix.lower() == ".npy":
-        return None, len(as_batch(load_arrays(source)[source.stem], preprocess))
-    return ids_in(table := read_table(source), trained.config.data, preprocess), len(table.cells)
+def all_values(trained: Trained, values: Values, table: Path | None, files: dict[Path, Path], out: Path) -> Values:
+    """With those of the `table`, and checked before any file is edited."""
+    values, preprocess, count = spelled_out(trained, values), trained.header.preprocess, 1
+    if table or any(len(listed(each)) > 1 for each in values.values()):
+        (target, source), ids = next(iter(files.items())), None
+        if not any(map(has_rows, files)):
+            source = source.parents[len(target.relative_to(out).parts) - 1]
+            ids, count = [each.relative_to(out).as_posix() for each in files], len(files)
+        elif len(files) > 1:
+            raise UserError("A value for each example goes with image files, or with one array or table.")
+        elif source.suffix.lower() == ".npy":
+            count = len(as_batch(load_arrays(source)[source.stem], preprocess))
+        else:
+            ids, count = ids_in(rows := read_table(source), trained.config.data, preprocess), len(rows.cells)
+        values = spelled_out(trained, values, from_table(trained, table, source, ids, count) if table else {})
+    trained.set(torch.zeros(count, len(trained.names)), values)
+    return values
 
 
 def edit_files(
@@ -201,16 +208,8 @@ def edit_files(
 
     `table` has values for each example.
     """
-    files, listing, count = destinations(given, out), out / LISTING, 1
-    job = replace(job, values=spelled_out(trained, job.values))
-    if table or any(len(listed(each)) > 1 for each in job.values.values()):
-        ids, count = examples_in(trained, files, out)
-        source = given[0] if len(given) == 1 and not (ids and given[0].suffix.lower() in SUFFIXES) else given[0].parent
-        job = replace(
-            job,
-            values=spelled_out(trained, job.values, from_table(trained, table, source, ids, count) if table else {}),
-        )
-    trained.set(torch.zeros(count, len(trained.names)), job.values)
+    files, listing = destinations(given, out), out / LISTING
+    job = replace(job, values=all_values(trained, job.values, table, files, out))
     if trained.header.data.is_image:
         kept_values(trained, job.keep, job.values)
     nearest = next(folder for folder in (out, *out.resolve().parents) if folder.is_dir())

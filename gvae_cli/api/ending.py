@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gvae_cli.core import Results
+from gvae_cli.data.config import NAMED
 from gvae_cli.data.dataset import Dataset, digest
 from gvae_cli.data.files import atomic
 from gvae_cli.data.ledger import record
@@ -36,7 +37,8 @@ def course(header: Header, history: list[Results]) -> Results:
 def what_is_scored(trained: Trained, data: Dataset) -> Results:
     """Hashes, by which `compare` knows whether two runs were scored on the same examples, and saw them alike."""
     rows, preprocess = data.splits[data.held_out], trained.header.preprocess
-    names = sorted(name.rpartition("/")[2] for name in data.ids_of(rows)), data.ids is not None or data.name
+    is_named = trained.header.data.is_image and (data.from_folders or data.name in NAMED)
+    names = data.name, sorted(name.rpartition("/")[2] for name in data.ids_of(rows))
 
     def hashed(value: object) -> str:
         return digest([np.frombuffer(json.dumps(value).encode(), np.uint8)])[:16]
@@ -48,7 +50,8 @@ def what_is_scored(trained: Trained, data: Dataset) -> Results:
     return {
         "model": trained.header.identity,
         "contents": hashed(np.sort(data.hashes[rows]).tolist()),
-        "names": hashed(names),
+        "names": hashed(names) if is_named else None,
+        "size": hashed([preprocess.shape, preprocess.crop]),
         "view": hashed(preprocess.model_dump(include={"shape", "crop", "low", "high"})),
         "labels": {
             dial.name: hashed(labels(dial.name))

@@ -14,9 +14,10 @@ import pandas as pd
 import torch
 from PIL import Image, ImageOps
 
+from gvae_cli.api.indexes import aligned
 from gvae_cli.api.inputs import as_numpy
 from gvae_cli.core import UserError
-from gvae_cli.data.tables import as_cell, with_index
+from gvae_cli.data.tables import TABLES, as_cell, with_index
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Given:
 
     source: str | None
     labels: Any = None
-    attrs: tuple[str, ...] | None = None
+    attrs: tuple[str, ...] = ()
     """The labels that were put in a table of features."""
     folder: Path | None = None
     """Where the files that were written lie."""
@@ -35,64 +36,56 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | Path)
 
 
-def as_labels(labels: Any) -> pd.DataFrame:
-    """A mapping, a DataFrame, or one attribute's values."""
-    if isinstance(labels, pd.DataFrame):
-        return labels
-    if not isinstance(labels, Mapping):
-        labels = {getattr(labels, "name", None) or "label": labels}
-    columns = {}
-    for name, values in labels.items():
-        if not isinstance(values, pd.Series | Mapping):
-            values = np.array([*map(plain, values)], object) if isinstance(values, list | tuple) else as_numpy(values)
-            if values.ndim == 0 or values.size != len(values):
-                raise UserError(f"The labels '{name}' have the shape {values.shape}. Give one value for each example.")
-            values = values.ravel()
-        columns[name] = values
-    try:
-        return pd.DataFrame(columns).infer_objects()
-    except ValueError as error:
-        lengths = ", ".join(f"{name} {len(values):,}" for name, values in columns.items())
-        raise UserError(f"The labels must be equally many, but are: {lengths}.") from error
+def is_tables(labels: Any) -> bool:
+    """Whether labels are what `--labels` takes, and not a list of words."""
+    if not isinstance(labels, list | tuple):
+        return labels is None or is_path(labels)
+    return all(
+        (is_path(each) and Path(each).suffix.lower() in (*TABLES, ".json", ".jsonl")) or isinstance(each, Path)
+        for each in labels[:1]
+    )
 
 
 def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def write_frame(frame: pd.DataFrame, path: Path) -> str:
+def as_columns(labels: Any) -> dict[str, Any]:
+    """A mapping, a DataFrame, or one attribute's values → a Series or an array for each attribute."""
+
+    def column(name: object, values: Any) -> Any:
+        if isinstance(values, pd.Series | Mapping):
+            return pd.Series(values)
+        values = np.array([*map(plain, values)], object) if isinstance(values, list | tuple) else as_numpy(values)
+        if values.ndim == 0 or values.size != len(values):
+            raise UserError(f"The labels '{name}' have the shape {values.shape}. Give one value for each example.")
+        return values.ravel()
+
+    named = labels if isinstance(labels, Mapping | pd.DataFrame) else {getattr(labels, "name", None) or "label": labels}
+    return {str(name): column(name, values) for name, values in named.items()}
+
+
+def in_order(columns: dict[str, Any], count: int, index: pd.Index | None = None) -> pd.DataFrame:
+    """A row for each example. Examples with no `index` are in the order of the first Series."""
+    if index is None:
+        index = next((each.index for each in columns.values() if isinstance(each, pd.Series)), pd.RangeIndex(count))
+    found = {name: np.asarray(aligned(name, values, index)) for name, values in columns.items()}
+    for name in (name for name, values in found.items() if len(values) != count):
+        raise UserError(f"There are {len(found[name]):,} labels of '{name}' for {count:,} examples. Give one for each.")
+    return pd.DataFrame(found, range(count)).infer_objects()
+
+
+def write_parquet(frame: pd.DataFrame, path: Path) -> str:
     """Parquet wants text for names, and one type in a column."""
-    frame = with_index(frame).rename(columns=str)
-    if frame.columns.has_duplicates:
-        raise UserError(f"The DataFrame has two columns called '{frame.columns[frame.columns.duplicated()][0]}'.")
-    words = {name: own.astype(object).map(as_cell, "ignore") for name, own in frame.items() if own.dtype.kind == "O"}
-    frame.assign(**words).to_parquet(path, index=False)
+    whole = with_index(frame).rename(columns=str)
+    if whole.columns.has_duplicates:
+        raise UserError(f"The DataFrame has two columns called '{whole.columns[whole.columns.duplicated()][0]}'.")
+    typed = {
+        name: own.astype(object).map(as_cell, "ignore") if own.dtype.kind == "O" else own for name, own in whole.items()
+    }
+    index = list(typed)[: len(typed) - len(frame.columns)]
+    (pd.DataFrame(typed).set_index(index) if index else pd.DataFrame(typed)).to_parquet(path)
     return str(path)
-
-
-def in_order(labels: pd.DataFrame, count: int) -> pd.DataFrame:
-    if len(labels) != count:
-        raise UserError(
-            f"There are {len(labels):,} rows of labels for {count:,} examples. Give one for each, in order."
-        )
-    return labels.reset_index(drop=True)
-
-
-def with_labels_in(frame: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    """By their index, as pandas would, if they have the same one; and in order if either merely counts."""
-    if (
-        frame.index.is_unique
-        and labels.index.is_unique
-        and frame.index.isin(labels.index).all()
-        and not (isinstance(labels.index, pd.RangeIndex) and len(labels) == len(frame))
-    ):
-        labels = labels.loc[frame.index]
-    elif not (
-        frame.index.equals(labels.index) or any(isinstance(each.index, pd.RangeIndex) for each in (frame, labels))
-    ):
-        raise UserError("The labels' index is not the data's. Give both the same one, or pass the labels as arrays.")
-    labels = in_order(labels, len(frame)).set_axis(frame.index)
-    return pd.concat([frame.drop(columns=labels.columns, errors="ignore"), labels], axis=1)
 
 
 def items_of(data: Any) -> Iterator[Any]:
@@ -119,10 +112,10 @@ def parts_of(item: Any, classes: list[str] | None) -> tuple[Any, dict[str, Any]]
     if len(item) == 2 and isinstance(item[1], Mapping):
         return item[0], {name: plain(value) for name, value in item[1].items()}
     values = [each for value in map(plain, item[1:]) for each in (value if isinstance(value, list) else [value])]
+    if len(values) == 1 and classes and isinstance(values[0], int):  # torchvision marks the unlabelled with −1.
+        return item[0], {"class": classes[values[0]] if 0 <= values[0] < len(classes) else None}
     if len(values) == 1:
-        return item[0], {"class": classes[values[0]]} if classes and isinstance(values[0], int) else {
-            "label": values[0]
-        }
+        return item[0], {"label": values[0]}
     return item[0], {f"label{number}": value for number, value in enumerate(values, 1)}
 
 
@@ -157,39 +150,49 @@ def write_array(array: np.ndarray, folder: Path) -> Path:
     return path
 
 
-def written(data: Any, labels: Any, folder: Path) -> Given:
-    are_files = (
-        labels is None
-        or is_path(labels)
-        or (
-            isinstance(labels, list | tuple)
-            and all(
-                isinstance(each, Path) or (is_path(each) and Path(each).expanduser().is_file()) for each in labels[:2]
-            )
-        )
+def of_frame(frame: pd.DataFrame, columns: dict[str, Any], folder: Path) -> Given:
+    labels = in_order(columns, len(frame), frame.index).set_axis(frame.index)
+    whole = pd.concat([frame.drop(columns=list(columns), errors="ignore"), labels], axis=1)
+    return Given(write_parquet(whole, folder / "data.parquet"), attrs=tuple(columns))
+
+
+def of_path(source: str | None, columns: dict[str, Any], folder: Path) -> Given:
+    """Series are joined by their index, if that holds names."""
+    named = [each for each in columns.values() if isinstance(each, pd.Series) and each.index.dtype.kind not in "iu"]
+    if not columns:
+        return Given(source)
+    if len(named) == len(columns) and all(each.index.is_unique for each in named):
+        return Given(source, write_parquet(pd.DataFrame(columns), folder / "labels.parquet"))
+    first = next(iter(columns.values()))
+    table = in_order(columns, len(first))
+    return Given(
+        source,
+        write_parquet(
+            table.set_axis(first.index) if isinstance(first, pd.Series) else table, folder / "labels.parquet"
+        ),
     )
-    table, files = (None, labels) if are_files else (as_labels(labels), None)
-    if isinstance(data, pd.DataFrame):
-        source = write_frame(data if table is None else with_labels_in(data, table), folder / "data.parquet")
-        return Given(source, files, None if table is None else tuple(map(str, table.columns)))
-    if data is None or is_path(data):
-        return Given(data and str(data), files if table is None else write_frame(table, folder / "labels.parquet"))
+
+
+def of_examples(data: Any, columns: dict[str, Any], folder: Path) -> Given:
     if isinstance(data, np.ndarray | torch.Tensor):
         path, own = write_array(as_numpy(data), folder), pd.DataFrame(index=range(len(data)))
     else:
         path, own = write_items(data, folder)
-    if table is not None:
-        own = pd.concat(
-            [
-                own.filter(["file"]),
-                in_order(table, len(own)).drop(columns=own.filter(["file"]).columns, errors="ignore"),
-            ],
-            axis=1,
-        )
-    if files or own.columns.difference(["file"]).empty:
-        return Given(str(path), files)
-    own = own if path.is_dir() else own.rename(columns={"id": "given id"}).reset_index(names="id")
-    return Given(str(path), write_frame(own, folder / "labels.parquet"))
+    table = in_order(columns, len(own)) if columns else own
+    if table.columns.difference(["file"]).empty:
+        return Given(str(path))
+    key, names = ("file", own["file"]) if path.is_dir() else ("id", table.index)
+    table = table.drop(columns=key, errors="ignore").set_axis(pd.Index(names, name=key))
+    return Given(str(path), write_parquet(table, folder / "labels.parquet"))
+
+
+def written(data: Any, labels: Any, folder: Path) -> Given:
+    columns = {} if is_tables(labels) else as_columns(labels)
+    if data is None or is_path(data):
+        given = of_path(data and str(data), columns, folder)
+    else:
+        given = (of_frame if isinstance(data, pd.DataFrame) else of_examples)(data, columns, folder)
+    return replace(given, labels=labels) if is_tables(labels) and labels is not None else given
 
 
 @contextmanager

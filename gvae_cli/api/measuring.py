@@ -1,4 +1,4 @@
-"""`eval` and `fid`."""
+"""What `eval` measures and writes."""
 
 from collections.abc import Sequence
 from pathlib import Path

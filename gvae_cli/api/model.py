@@ -10,14 +10,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gvae_cli.api.changes import by_index, say_outside, spelled_out
+from gvae_cli.api.changes import say_outside, spelled_out
 from gvae_cli.api.editing import Editing, edit_files
 from gvae_cli.api.given import as_files
-from gvae_cli.api.inputs import FRAME, Example, Examples, as_input, as_rows, files_among, to_edit
+from gvae_cli.api.inputs import Example, Examples, as_input, as_rows, files_among, to_edit
 from gvae_cli.api.measuring import evaluate
 from gvae_cli.api.outputs import outputs_for
 from gvae_cli.api.predicting import encoded, from_examples, predictions, require_dials
-from gvae_cli.api.rows import edit_rows, edit_vectors, kept_values, say_shortfalls
+from gvae_cli.api.rows import edited_rows, kept_values
 from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
 from gvae_cli.core.dial import FURTHEST
@@ -26,8 +26,6 @@ from gvae_cli.core.spec import as_words
 from gvae_cli.data.arrays import in_data_units, unscaled
 from gvae_cli.data.features import as_frame
 from gvae_cli.data.pixels import with_channels
-from gvae_cli.data.rewriting import rewritten_frame
-from gvae_cli.data.tables import Table
 from gvae_cli.model.counterfactual import Start, counterfactual, edited_whole, wanted_latents
 from gvae_cli.model.devices import pick_device
 from gvae_cli.model.export import FILES, export_onnx
@@ -77,16 +75,19 @@ class Model:
 
     def encode(self, examples: Examples) -> Tensor:
         """Posterior means, [N, D]."""
-        return encoded(self.trained, examples)[1]
+        return encoded(self.trained, examples)[2]
 
-    def predict(self, examples: Examples | None = None, *, split: str = "all") -> pd.DataFrame:
+    def predict(self, examples: Examples | None = None, *, labels: Any = None, split: str = "all") -> pd.DataFrame:
         """As `gvae predict`: `id`, each attribute in its units or classes, and each class's probability.
 
-        Without `examples`, it takes the model's own data, or a `split` of it. A DataFrame keeps its index.
+        Without `examples`, it takes the model's own data. A `split` may need `labels`. A DataFrame keeps its index.
         """
         require_dials(self.trained)
-        table = predictions(self.trained, *encoded(self.trained, examples, split))
-        return table.set_axis(as_rows(examples).index) if isinstance(examples, pd.DataFrame | pd.Series) else table
+        ids, rows, z = encoded(self.trained, examples, labels, split)
+        table = predictions(self.trained, ids, z)
+        return (
+            table.set_axis(as_rows(examples).index[rows]) if isinstance(examples, pd.DataFrame | pd.Series) else table
+        )
 
     def classify(self, support: str | Path, query: str | Path) -> pd.DataFrame:
         """As `gvae fewshot --support DIR --query DIR`."""
@@ -133,29 +134,20 @@ class Model:
         Each keeps its size, so images of several sizes come back as a list, and a DataFrame comes back as one.
         `rendered` gives the decoder's rendering.
         """
-        trained, preprocess, keep = self.trained, self.preprocess, [keep] if isinstance(keep, str) else keep
+        trained, keep = self.trained, [keep] if isinstance(keep, str) else keep
         changes = spelled_out(trained, {} if values is None else dict(values.items()), dials)
-        if preprocess.features and isinstance(examples, pd.DataFrame | pd.Series):
-            table = Table.of_frame(frame := as_rows(examples), FRAME)
-            table, cells, readings = edit_rows(trained, table, by_index(changes, frame.index), keep, rendered)
-            say_shortfalls(trained, readings)
-            return rewritten_frame(frame, table, cells)
         if not trained.header.data.is_image:
-            x, readings = edit_vectors(
-                trained, as_input(examples, preprocess), changes, kept_values(trained, keep, changes), rendered
-            )
-            say_shortfalls(trained, readings)
-            return as_frame(x, preprocess) if preprocess.features and files_among(examples) else unscaled(x, preprocess)
+            return edited_rows(trained, examples, changes, keep, rendered)
         kept_values(trained, keep, changes)
         if rendered:
             say_outside(trained, (start := self.start(examples)).z, trained.set(start.z, changes))
-            return unscaled(counterfactual(trained, start, changes, rendered=True), preprocess)
-        given = to_edit(examples, preprocess)
+            return unscaled(counterfactual(trained, start, changes, rendered=True), self.preprocess)
+        given, channels = to_edit(examples, self.preprocess), self.preprocess.shape[0]
         start = Start.of(trained, torch.cat([x for x, _ in given]))
         say_outside(trained, start.z, wanted := wanted_latents(trained, start.z, changes))
         edited = edited_whole(trained, start, wanted, [own for _, own in given])
         # So that a grey file among colour ones stacks with them.
-        images = [in_data_units(with_channels(x, max(x.shape[1], preprocess.shape[0]))[0], preprocess) for x in edited]
+        images = [in_data_units(with_channels(x, max(x.shape[1], channels))[0], self.preprocess) for x in edited]
         return torch.stack(images) if len({each.shape for each in images}) == 1 else images
 
     def edit_files(

@@ -77,24 +77,25 @@ def is_data_set(examples: object) -> bool:
     """Whether it is what `--data` names, or a torch Dataset, and not one example or a batch."""
     if isinstance(examples, str | Path):
         return Path(examples).suffix.lower() not in SUFFIXES
-    return examples is None or isinstance(examples, torch.utils.data.Dataset)
+    return isinstance(examples, torch.utils.data.Dataset)
 
 
 def encoded(
-    trained: Trained, examples: Examples | None, split: str = "all"
-) -> tuple[Sequence[object], ExportedLatents]:
-    """Each example's id and latents."""
-    if is_data_set(examples) or split != "all":
-        with as_files(examples, None) as given:
-            data, rows = rows_for(trained, given.source, None, split)
+    trained: Trained, examples: Examples | None, labels: object = None, split: str = "all"
+) -> tuple[Sequence[object], np.ndarray, ExportedLatents]:
+    """Each example's id, its place among those that were given, and its latents."""
+    preprocess = trained.header.preprocess
+    if examples is None or is_data_set(examples) or split != "all":
+        with as_files(examples, labels) as given:
+            data, rows = rows_for(trained, given.source, given.labels, split)
         say_trained_on(trained, data, rows)
-        return rows.tolist() if data.ids is None else data.ids_of(rows), trained.encode(data.chunks(rows)).mean
-    assert examples is not None
-    z, preprocess = trained.encode(as_input(examples, trained.header.preprocess)).mean, trained.header.preprocess
+        return rows.tolist() if data.ids is None else data.ids_of(rows), rows, trained.encode(data.chunks(rows)).mean
+    rows = np.arange(len(z := trained.encode(as_input(examples, preprocess)).mean))
     if isinstance(examples, pd.DataFrame | pd.Series):
-        table = Table.of_frame(frame := as_rows(examples), FRAME)
-        return (preprocess.features and ids_in(table, trained.config.data, preprocess)) or frame.index.tolist(), z
-    return list(map(str, files)) if len(files := files_among(examples)) == len(z) else range(len(z)), z
+        frame = as_rows(examples)
+        own = preprocess.features and ids_in(Table.of_frame(frame, FRAME), trained.config.data, preprocess)
+        return own or frame.index.tolist(), rows, z
+    return list(map(str, files)) if len(files := files_among(examples)) == len(z) else rows.tolist(), rows, z
 
 
 def from_examples(trained: Trained, support: Path, query: Path) -> pd.DataFrame:

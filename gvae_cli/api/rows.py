@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from gvae_cli.api.changes import say_outside
+from gvae_cli.api.indexes import aligned
+from gvae_cli.api.inputs import FRAME, Examples, as_input, as_rows, files_among
 from gvae_cli.core import ExportedLatents
 from gvae_cli.core.dial import is_step
 from gvae_cli.core.errors import UserError, aloud, choose
-from gvae_cli.data.arrays import given_array
+from gvae_cli.data.arrays import given_array, unscaled
 from gvae_cli.data.features import as_frame, column_of, decimals_of, features_of, mask_of, vectors_for, with_spans
-from gvae_cli.data.rewriting import NewCells
+from gvae_cli.data.rewriting import NewCells, rewritten_frame
 from gvae_cli.data.tables import Table
 from gvae_cli.model.counterfactual import Start, counterfactual, wanted_latents
 from gvae_cli.model.trained import Trained, Values, listed
@@ -43,13 +45,6 @@ def edit_vectors(
     start = replace(Start.of(trained, x), kept=kept)
     edited = counterfactual(trained, start, values, rendered).where(~x.isnan() & (True if kept is None else ~kept), x)
     return edited, Readings.of(trained, start, wanted_latents(trained, start.z, values), edited)
-
-
-def say_shortfalls(trained: Trained, readings: Readings) -> None:
-    """For an edit that writes no table of readings."""
-    say_outside(trained, readings.before, readings.wanted)
-    if short := fell_short(trained, readings).sum():
-        aloud(f"{short:,} of {len(readings.before):,} edits did not reach their value. `predict` shows which.")
 
 
 def new_labels(trained: Trained, table: Table, values: Values, before: ExportedLatents) -> dict[str, NewCells]:
@@ -88,3 +83,24 @@ def edit_rows(
         if (rows := changed[:, span].any(1).numpy()).any()
     }
     return table, cells | new_labels(trained, table, values, readings.before), readings
+
+
+def edited_rows(
+    trained: Trained, examples: Examples, values: Values, keep: Sequence[str], rendered: bool
+) -> Tensor | pd.DataFrame:
+    """Vectors come back as a tensor, and a table as a DataFrame."""
+    preprocess = trained.header.preprocess
+    if isinstance(examples, pd.DataFrame | pd.Series):
+        values = {name: aligned(name, each, as_rows(examples).index) for name, each in values.items()}
+    if preprocess.features and isinstance(examples, pd.DataFrame | pd.Series):
+        table, cells, readings = edit_rows(trained, Table.of_frame(as_rows(examples), FRAME), values, keep, rendered)
+        edited = rewritten_frame(as_rows(examples), table, cells)
+    else:
+        x, readings = edit_vectors(
+            trained, as_input(examples, preprocess), values, kept_values(trained, keep, values), rendered
+        )
+        edited = as_frame(x, preprocess) if preprocess.features and files_among(examples) else unscaled(x, preprocess)
+    say_outside(trained, readings.before, readings.wanted)
+    if short := fell_short(trained, readings).sum():
+        aloud(f"{short:,} of {len(readings.before):,} edits did not reach their value. `predict` shows which.")
+    return edited

@@ -5,8 +5,8 @@ from typing import Self
 
 from tqdm import tqdm
 
+from gvae_cli.api.announcing import opening, validation_line
 from gvae_cli.api.ending import Ending
-from gvae_cli.api.opening import opening, validation_line
 from gvae_cli.core.errors import aloud
 from gvae_cli.data.progress import is_watched, progress_bar
 from gvae_cli.render.audit_text import verdicts

@@ -8,8 +8,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from gvae_cli.api.announcing import opening, validation_line
 from gvae_cli.api.ending import Ending
-from gvae_cli.api.opening import opening, validation_line
 from gvae_cli.api.watching import Watcher
 from gvae_cli.commands.console import err, note
 from gvae_cli.storage.runs import Run

@@ -10,8 +10,9 @@ FURTHEST = 8
 
 
 def squared_errors(made: Tensor, x: Tensor) -> Tensor:
-    """[N, *shape] each → [N]: the mean over the values that both have."""
-    return (made - x).square().flatten(1).nanmean(1).nan_to_num(0, torch.inf)
+    """[N, *shape] each → [N]: the mean over the values that `x` has."""
+    known = ~x.isnan()
+    return (made - x).where(known, 0).square().flatten(1).sum(1) / known.flatten(1).sum(1).clamp(min=1)
 
 
 def filled(x: Tensor, made: Tensor) -> Tensor:

@@ -28,6 +28,8 @@ class Earlier:
 
     hashes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     subjects: tuple[str, ...] = ()
+    rows: tuple[str, ...] = ()
+    """The ids in a table of features."""
 
 
 @dataclass(frozen=True)

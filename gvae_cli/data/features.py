@@ -74,6 +74,10 @@ def with_spans(features: Sequence[Feature]) -> Iterator[tuple[Feature, slice]]:
         yield feature, slice(stop, stop := stop + max(1, len(feature.classes)))
 
 
+def is_far(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    return np.abs(values - (low + high) / 2) > (GAP + 0.5) * (high - low)
+
+
 def later_column(table: Table, feature: Feature, low: float, high: float, slips: bool) -> Column:
     """With `slips`, a value is missing if training would have left it out."""
     name = feature.name
@@ -85,7 +89,7 @@ def later_column(table: Table, feature: Feature, low: float, high: float, slips:
         return Column(column.numbered(feature.classes).values, feature.classes)
     if feature.unit and (column.unit or feature.unit).casefold() != feature.unit.casefold():
         raise UserError(f"{table.path} gives '{name}' in {column.unit}, but the model has it in {feature.unit}.")
-    far = np.abs(column.values - (low + high) / 2) > (GAP + 0.5) * (high - low)
+    far = is_far(column.values, low, high)
     if not far.any():
         return column
     first, usual = table.cells.index[far][0], f"it ran from {low:g} to {high:g} in training"

@@ -192,6 +192,11 @@ def join(table: Table, data: Dataset, config: DataConfig, sides: pd.Series, trai
 
 def no_key(table: Table, data: Dataset, config: DataConfig) -> UserError:
     assert data.ids is not None
+    if data.preprocess.features:
+        return UserError(
+            f"No column of {table.path} has the ids of the rows in '{data.name}', such as {data.ids[0]}. Add one; "
+            "in Python, make them the index."
+        )
     ways = subjects_in(Names(data.ids, Path(config.source)))
     for name, cells in table.cells.items():
         if cells.is_unique and 2 * by_subject(cells, ways).nunique() > len(data.ids):

@@ -220,7 +220,7 @@ def say_unused(joins: Sequence[Join], spare: list[str], asked: list[str], config
 
 def hint_at_group(name: str) -> None:
     flag = f"'{name}'" if " " in name else name
-    aloud(f"Several images share a '{name}'. To keep each subject on one side of the split, pass --group {flag}.")
+    aloud(f"Several examples share a '{name}'. To keep each subject on one side of the split, pass --group {flag}.")
 
 
 def folder_class(data: Dataset, columns: dict[str, Column]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from gvae_cli.core.errors import UserError, aloud, counted
 from gvae_cli.data.config import DataConfig
 from gvae_cli.data.dataset import Dataset, Earlier
-from gvae_cli.data.overlap import among, of_trained_subjects
+from gvae_cli.data.overlap import among, every_id, of_trained_subjects, row_names
 from gvae_cli.data.splits import with_splits
 
 
@@ -21,19 +21,29 @@ def earlier_than(data: Dataset, record: Dataset) -> Earlier:
     return Earlier(
         np.setdiff1d(np.union1d(record.hashes[met], record.earlier.hashes), data.hashes[watched]),
         tuple(sorted((subjects(record, met) | set(record.earlier.subjects)) - subjects(data, watched))),
+        tuple(sorted({*row_names(record, met), *record.earlier.rows}.difference(row_names(data, watched)))),
     )
 
 
-def split_after(data: Dataset, record: Dataset, config: DataConfig) -> Dataset:
+def as_known(data: Dataset, record: Dataset, same_place: bool) -> Dataset:
+    """With the hashes that examples had before, where this is the same data, corrected, under the same names."""
+    old, names = dict(zip(every_id(record), record.hashes.tolist(), strict=True)), every_id(data)
+    if not (same_place or old.keys() == set(names)):
+        return data
+    return replace(data, hashes=np.array([old.get(*pair) for pair in zip(names, data.hashes.tolist(), strict=True)]))
+
+
+def split_after(data: Dataset, record: Dataset, config: DataConfig, same_place: bool) -> Dataset:
     """Known examples and subjects stay on their side, and new ones go where they would in any run.
 
     A split that the data brings is kept, less what the earlier model met.
     """
     is_own = bool({"test", "validation"} & data.splits.keys())
     has_validation, data = {"test", "validation"} <= data.splits.keys(), with_splits(data, config)
+    before = as_known(data, record, same_place)
 
     def was(split: str) -> np.ndarray:
-        found = among(data, record, split) | of_trained_subjects(data, record, (split,))
+        found = among(data, record, split) | among(before, record, split) | of_trained_subjects(data, record, (split,))
         return found if data.groups is None else np.isin(data.groups.values, data.groups.values[found])
 
     sides = np.full(len(data.store), "", "U10")
@@ -52,4 +62,9 @@ def split_after(data: Dataset, record: Dataset, config: DataConfig) -> Dataset:
             "or train a new model."
         )
     data = replace(data, splits=data.splits | splits)
+    if data.groups and not record.groups and not among(record, replace(before, splits=data.splits), "all").all():
+        aloud(
+            f"The earlier run had no --group {config.group}, so its subjects are unknown. No score is called held out."
+        )
+        data = replace(data, checked=False)
     return replace(data, earlier=earlier_than(data, record))

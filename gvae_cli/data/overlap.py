@@ -20,10 +20,21 @@ def every_id(data: Dataset) -> list[str]:
     return data.ids_of(np.arange(len(data.store)))
 
 
+def row_names(data: Dataset, rows: np.ndarray) -> list[str]:
+    """In a table, an id is the same patient or sample after any correction. One that only counts says nothing."""
+    if not (data.preprocess.features and data.ids):
+        return []
+    counts = all(each.isdecimal() and int(each[:18]) <= 2 * len(data.ids) for each in data.ids)
+    return [] if counts else data.ids_of(rows)
+
+
 def among(data: Dataset, record: Dataset, *splits: str) -> np.ndarray:
     """Whether each example was in one of the record's splits. What earlier models met counts as training."""
     hashes = [record.hashes[record.splits[split]] for split in splits] + [record.earlier.hashes] * ("train" in splits)
-    return np.isin(data.hashes, np.concatenate(hashes))
+    found = np.isin(data.hashes, np.concatenate(hashes))
+    names = {name for split in splits for name in row_names(record, record.splits[split])}
+    names.update(record.earlier.rows * ("train" in splits))
+    return found | np.array([each in names for each in data.ids]) if names and data.ids else found
 
 
 def sources(data: Dataset, record: Dataset) -> np.ndarray:
@@ -114,7 +125,15 @@ def split_by_record(data: Dataset, record: Dataset, halving: DataConfig, scored:
     met = trained | related
     if met.any():
         subjects = f", and the subjects of {related.sum():,} others" * bool(related.any())
-        aloud(f"In training, the model met {trained.sum():,} of these examples{subjects}. They are in no score.")
+        by_id = (
+            f" ({only:,} by their id alone)"
+            if (
+                only := (trained & new & ~np.isin(data.hashes, record.earlier.hashes)).sum()
+                * bool(data.preprocess.features)
+            )
+            else ""
+        )
+        aloud(f"In training, the model met {trained.sum():,} of these examples{by_id}{subjects}. They are in no score.")
     if (train := among(data, record, "train")).sum() < max(1, min((~met).sum(), len(record.splits["train"]) / 2)):
         return replace(halved(data, halving, met), trained_on=np.flatnonzero(met))
     sides = {split: among(data, record, split) for split in ("validation", "test", "all")}

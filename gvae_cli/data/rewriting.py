@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +38,10 @@ def as_text(table: Table, name: str, new: NewCells, unmet: Callable[[str], str] 
         spellings = {meaning(each): each for each in cells.value_counts().index[::-1]}
         return {row: spellings.get(meaning(word)) or unmet(word) for row, word in new.values.items()}
     numbers = [match[0] for each in cells[:1000] if (match := DIGITS.search(each))]
-    commas = table.has_decimal_commas or any(re.fullmatch(r"[+-]?(\d*,(\d\d?|\d{4,})|0,\d+)", each) for each in numbers)
+    written = " ".join(numbers)
+    commas = re.search(r"\d,(\d\d?|\d{4,})\b|\b0,", written) or (
+        table.has_decimal_commas and not re.search(r"\.(\d\d?|\d{4,})\b", written)
+    )
     point = "," if commas else "."
     usual = {len(each.partition(point)[2]) for each in numbers}
     digits, is_fixed = max(new.decimals, *usual) if len(usual) == 1 else new.decimals, len(usual) == 1
@@ -81,6 +86,8 @@ def like(old: object, text: str, value: Any) -> Any:
     """A new cell, of the type that its column has."""
     if isinstance(old, bool | np.bool_):
         return meaning(text) == 1
+    if isinstance(old, Decimal):
+        return Decimal(text)
     if not isinstance(old, int | float | np.number):
         return text
     number = meaning(text) if isinstance(value, str) else value
@@ -103,7 +110,7 @@ def rewrite_workbook(table: Table, rewrites: Rewrites, target: Path) -> None:
 
 def rewritten_frame(frame: pd.DataFrame, table: Table, rewrites: Rewrites) -> pd.DataFrame:
     """A copy of the frame that `table` was made of. A column keeps its type, if that can hold the new values."""
-    frame, before = frame.copy(), len(table.cells.columns) - len(frame.columns)
+    frame, before = frame.copy(), len(table.index_columns)
     for at, name in enumerate(table.cells.columns[before:]):
         if name in rewrites:
             old, values = frame.iloc[:, at], frame.iloc[:, at].to_numpy(object, copy=True)
@@ -119,11 +126,27 @@ def rewritten_frame(frame: pd.DataFrame, table: Table, rewrites: Rewrites) -> pd
     return frame
 
 
+def rewrite_parquet(table: Table, rewrites: Rewrites, target: Path) -> None:
+    """A column keeps its type, unless that can't hold the new values."""
+    import pyarrow as pa  # Slow to import.
+    from pyarrow import parquet
+
+    stored = parquet.read_table(table.path)
+    frame = rewritten_frame(stored.to_pandas(), table, rewrites)
+    for name, (own, cells) in zip(table.cells.columns[len(table.index_columns) :], frame.items(), strict=True):
+        if name in rewrites:
+            new, at = pa.array(cells, from_pandas=True), stored.column_names.index(str(own))
+            with suppress(pa.ArrowException):
+                new = new.cast(stored.schema[at].type)
+            stored = stored.set_column(at, stored.schema[at].with_type(new.type), new)
+    parquet.write_table(stored, target)
+
+
 def rewrite(table: Table, rewrites: Rewrites, target: Path) -> None:
     """Write the table's file again, as `target`."""
     if (suffix := table.path.suffix.lower()) == ".xlsx":
         rewrite_workbook(table, rewrites, target)
     elif suffix == ".parquet":
-        rewritten_frame(pd.read_parquet(table.path), table, rewrites).to_parquet(target)
+        rewrite_parquet(table, rewrites, target)
     else:
         rewrite_text(table, rewrites, target)

@@ -10,6 +10,8 @@ import numpy as np
 from gvae_cli.data.config import DataConfig
 
 SHORTEST, SMOOTH, SAMPLE = 16, 0.6, 500
+FIRST_PLACE = 20
+"""Headings that count from below this are no axis. The first few may be those of labels."""
 NUMBERED = re.compile(r"(\D*?)((?:^-)?\d+(?:[.,]\d+)?)(\D*(?:[-−^]+1)?)")
 
 
@@ -37,9 +39,8 @@ def is_axis(names: Sequence[str]) -> bool:
     """Whether numbered headings are wavelengths or times, and not just a count, as `V1` and `V2` are."""
     places = np.array(list(map(place, names)))
     steps = np.abs(np.diff(places))
-    return not (places[0] in (0, 1) and (steps == 1).all()) and (
-        names[0][0].isdigit() or steps.max() < 1.5 * steps.min()
-    )
+    counts = min(places) < FIRST_PLACE and (steps == 1).all()
+    return not counts and (names[0][0].isdigit() or steps.max() < 1.5 * steps.min())
 
 
 def is_smooth(values: np.ndarray) -> bool:

@@ -81,8 +81,8 @@ def grouped(data: Dataset, name: str, asked: Collection[str]) -> Dataset:
     groups = column.values
     if len(unknown := np.flatnonzero(np.isnan(groups))):
         raise UserError(
-            f"--group {name}: {len(unknown):,} images have none, "
-            f"such as {data.ids_of(unknown[:1])[0]}. Give each image one."
+            f"--group {name}: {len(unknown):,} {data.preprocess.noun}s have none, "
+            f"such as {data.ids_of(unknown[:1])[0]}. Give each one."
         )
     if len(np.unique(groups)) < 2:
         raise UserError(f"--group {name}: there is only one group, so none can be held out.")
@@ -115,9 +115,8 @@ def with_sides(data: Dataset, sides: pd.Series) -> Dataset:
         )
     found[pairs["row"]] = pairs["side"]
     if len(unsaid := np.flatnonzero(pd.isna(found))):
-        aloud(
-            f"No split is given for {counted(len(unsaid), 'image')}, such as {data.ids_of(unsaid[:1])[0]}. They train."
-        )
+        which = counted(len(unsaid), data.preprocess.noun)
+        aloud(f"No split is given for {which}, such as {data.ids_of(unsaid[:1])[0]}. They train.")
     return replace(data, splits=rows_by_side([side or "train" for side in found]))
 
 
@@ -144,7 +143,8 @@ def without_twins(data: Dataset, config: DataConfig) -> Dataset:
         twins = np.isin(data.hashes[splits[side]], data.hashes[np.concatenate([splits[each] for each in before])])
         if twins.any():
             first = data.ids_of(splits[side][twins][:1])[0]
-            aloud(f"Leaving out {counted(twins.sum(), f'{side} image')} with a twin in training, such as {first}.")
+            which = counted(twins.sum(), f"{side} {data.preprocess.noun}")
+            aloud(f"Leaving out {which} with a twin in training, such as {first}.")
             splits[side] = splits[side][~twins]
     return replace(data, splits=splits)
 

@@ -38,11 +38,16 @@ class Table:
     spare: frozenset[int] = frozenset()
     """The rows that label no image, and so count as blank."""
     has_header: bool = True
+    index_columns: tuple[str, ...] = ()
+    """Those that were a DataFrame's index."""
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, path: Path) -> "Table":
         """Its rows count from 0. An index that does more than count them becomes a column."""
-        frame = with_index(frame).rename(columns=lambda name: unicodedata.normalize("NFC", str(name)).strip())
+        width, frame = (
+            len(frame.columns),
+            with_index(frame).rename(columns=lambda name: unicodedata.normalize("NFC", str(name)).strip()),
+        )
         if frame.empty or frame.columns.has_duplicates:
             raise UserError(f"{path} needs at least one row, and a different name for each column.")
 
@@ -51,7 +56,8 @@ class Table:
             cells = column.to_numpy().astype(str) if is_plain else list(map(as_cell, column.astype(object)))
             return np.where(column.isna(), "", cells)
 
-        return cls(path, pd.DataFrame({name: text(column) for name, column in frame.items()}, dtype=object), "")
+        cells = pd.DataFrame({name: text(column) for name, column in frame.items()}, dtype=object)
+        return cls(path, cells, "", index_columns=tuple(frame.columns[: len(frame.columns) - width]))
 
     def spelled_as(self, names: Iterable[str]) -> "Table":
         """With `Age` as `age`, if that is how a model or an earlier table has it."""

@@ -104,7 +104,9 @@ def mean_image_error(data: Dataset, split: str) -> float:
     """The squared error of answering every example of a split with the mean of a sample of the training ones."""
     train, rows = data.pick("train", TRAINING_IMAGES), data.pick(split, MOST_IMAGES)
     mean = torch.stack([torch.stack([x.nansum(0), (~x.isnan()).sum(0)]) for x in data.chunks(train)]).sum(0)
-    return sum(float(squared_errors(mean[0] / mean[1], chunk).sum()) for chunk in data.chunks(rows)) / len(rows)
+    return sum(float(squared_errors(mean[0] / mean[1].clamp(min=1), chunk).sum()) for chunk in data.chunks(rows)) / len(
+        rows
+    )
 
 
 def baseline(trained: Trained, data: Dataset, split: str) -> Results:

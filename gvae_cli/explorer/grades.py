@@ -1,12 +1,11 @@
 """What the audit at the end of a run said of each dial."""
 
-import json
 from dataclasses import asdict
 
 from gvae_cli.core import Results
 from gvae_cli.model.trained import Trained
 from gvae_cli.render.audit_text import verdicts
-from gvae_cli.storage.runs import CHECKPOINT, HELD_OUT
+from gvae_cli.storage.runs import HELD_OUT, ending_of
 
 
 def ungraded(why: str) -> Results:
@@ -20,16 +19,7 @@ def recorded(audit: Results) -> dict[str, Results]:
 
 def grades(trained: Trained) -> tuple[dict[str, Results], str]:
     """Each dial's verdict or, where the run has none, the reason."""
-    path = trained.path.with_name(HELD_OUT)
-    if not trained.header.finished:  # Any file that is there tells of an earlier end.
-        why = "the run is unfinished"
-    elif trained.path.name != CHECKPOINT or not path.is_file():
-        why = "this checkpoint is not with its run's heldout.json"
-    else:
-        try:
-            return recorded(json.loads(path.read_bytes())["audit"]), ""
-        except KeyError:
-            why = "the run's heldout.json holds no audit"
-        except (OSError, ValueError, TypeError, AttributeError):
-            why = "the run's heldout.json can't be read"
+    if ending := ending_of(trained.path, trained.header):
+        return recorded(ending["audit"]), ""
+    why = f"no {HELD_OUT} beside it holds this model's audit" if trained.header.finished else "the run is unfinished"
     return {}, f"No dial has a verdict, as {why}. To learn which of them work, run gvae eval."

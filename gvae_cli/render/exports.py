@@ -18,12 +18,12 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def write_frame(path: Path, table: pd.DataFrame) -> None:
     """Of names and words that came from users' files."""
-    words = {name: cells.map(inert_text) for name, cells in table.items() if pd.api.types.is_string_dtype(cells)}
-    write_csv(path, table.assign(**words).rename(columns=inert_text))
+    columns = [own.map(inert_text) if pd.api.types.is_string_dtype(own) else own for _, own in table.items()]
+    write_csv(path, pd.concat(columns, axis=1).rename(columns=inert_text))
 
 
 def write_predictions(path: Path, table: pd.DataFrame) -> None:
-    write_frame(path, table.assign(id=table["id"].map(inert_path)))
+    write_frame(path, table.assign(id=table["id"].astype(str).map(inert_path)))
 
 
 def write_latents(path: Path, ids: Sequence[str], posterior: Posterior, columns: Sequence[str]) -> None:

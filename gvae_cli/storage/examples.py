@@ -32,7 +32,7 @@ def write_record(folder: Path, plan: Plan) -> None:
         "columns": list(columns),
         "classes": [each.classes for each in labelled],
         "attributes": [name for name in data.default_attrs if name in columns],
-        "earlier": data.earlier.subjects,
+        "earlier": [data.earlier.subjects, data.earlier.rows],
     }
     tensors = {"hashes": data.hashes, "about": np.frombuffer(json.dumps(about).encode(), np.uint8)}
     tensors |= {"earlier": data.earlier.hashes} if len(data.earlier.hashes) else {}
@@ -68,7 +68,7 @@ def read_record(checkpoint: Path, header: Header) -> Dataset | None:
         splits={name[6:]: rows.astype(int) for name, rows in tensors.items() if name.startswith("split/")},
         groups=labelled[-1] if len(labelled) > len(about["columns"]) else None,
         hashes=tensors["hashes"],
-        earlier=Earlier(tensors["earlier"], tuple(about["earlier"])) if "earlier" in tensors else Earlier(),
+        earlier=Earlier(tensors["earlier"], *map(tuple, about["earlier"])) if "earlier" in tensors else Earlier(),
     )
 
 

@@ -139,7 +139,7 @@ def local_data(checkpoint: Path, header: Header) -> DataConfig | None:
 
 def ending_of(checkpoint: Path, header: Header) -> Results | None:
     """The metrics that ended its run, if they lie beside it, and are this very model's."""
-    with suppress(OSError, ValueError, KeyError):
+    with suppress(OSError, ValueError, KeyError, TypeError):
         found = json.loads(checkpoint.with_name(HELD_OUT).read_bytes())
         return found if found["scored"]["model"] == header.identity else None
     return None

@@ -15,7 +15,7 @@ from gvae_cli.data.load import load_data
 from gvae_cli.model.guided_vae import GuidedVae
 from gvae_cli.storage.checkpoint import Header, read_header
 from gvae_cli.storage.examples import as_recorded, has_own_examples, has_own_labels, has_own_split
-from gvae_cli.storage.runs import CHECKPOINT, RESUME, RUNS, Run, is_stillborn, newest_first, require_vacant
+from gvae_cli.storage.runs import CHECKPOINT, GIVEN, RESUME, RUNS, Run, is_stillborn, newest_first, require_vacant
 from gvae_cli.training.loop import Trainer
 from gvae_cli.training.parallel import World
 from gvae_cli.training.vae_learner import VaeLearner
@@ -24,19 +24,20 @@ MOVABLE = ("data.source", "data.labels", "train.perceptual_weights")
 
 
 def take_in(trainer: Trainer[VaeLearner], run: Run, given: Path | None, world: World) -> None:
-    """The files that were `given` from memory move into the run's folder, where later commands find them."""
-    if given is None or not any(given.iterdir()):
-        return
-
-    def moved(path: str) -> str:
-        return str(run.folder.resolve() / Path(path).name) if Path(path).parent == given else path
-
+    """Data that was `given` from memory, now or to an earlier run, goes in the run's folder, for later commands."""
     config = trainer.plan.config
-    for path in given.iterdir() if world.writes else ():
-        if not (run.folder / path.name).exists():  # On resuming, it has proved to be the same.
-            shutil.move(path, run.folder / path.name)
+
+    def kept(name: str) -> str:
+        path, target = Path(name), run.folder.resolve() / Path(name).name
+        if path.name not in GIVEN or path.parent not in (given, config.parent and Path(config.parent).parent):
+            return name
+        if world.writes and not target.exists():  # On resuming, it has proved to be the same.
+            place: Callable[[Path, Path], object] = shutil.copytree if path.is_dir() else shutil.copyfile
+            (shutil.move if path.parent == given else place)(path, target)
+        return str(target)
+
     data = config.data.model_copy(
-        update={"source": moved(config.data.source), "labels": tuple(map(moved, config.data.labels))}
+        update={"source": kept(config.data.source), "labels": tuple(map(kept, config.data.labels))}
     )
     trainer.plan = trainer.learner.plan = replace(trainer.plan, config=config.model_copy(update={"data": data}))
 

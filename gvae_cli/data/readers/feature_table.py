@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,9 @@ from gvae_cli.data import arrays
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Feature, Preprocess
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.features import as_vectors, column_of, decimals_of, vectors_for, with_spans
+from gvae_cli.data.features import as_vectors, column_of, decimals_of, is_far, vectors_for, with_spans
 from gvae_cli.data.joins import INDEX_NAME, KEY_NAME
-from gvae_cli.data.kinds import CLASSES, is_date, is_identifier, outliers, why_no_dial
+from gvae_cli.data.kinds import CLASSES, FEWEST, is_date, is_identifier, outliers, why_no_dial
 from gvae_cli.data.labels import hint_at_group, join_labels, split_of
 from gvae_cli.data.names import is_file_name
 from gvae_cli.data.signals import numbered_run, signal_in
@@ -32,7 +33,7 @@ def id_column(table: Table, config: DataConfig, features: Sequence[Feature]) -> 
     found = [
         name for name in table.cells if is_identifier(name) or KEY_NAME.fullmatch(name) or "sample" in words_in(name)
     ]
-    for name in (*named, *found, table.cells.columns[0]):
+    for name in (*named, *table.index_columns, *found, table.cells.columns[0]):
         if folded(name) not in taken and table.cells[name].is_unique and not table.missing(name).any():
             return name
     return None
@@ -51,9 +52,17 @@ def label_columns(table: Table, config: DataConfig, known: Sequence[Attribute] |
     return [name for name in table.cells if folded(name) in wanted]
 
 
+def is_serial(column: Column) -> bool:
+    """Whole numbers that differ in every row, and run on from each other or are all as long as a record's number."""
+    values = column.values
+    if column.classes or len(values) < FEWEST or (values % 1 != 0).any() or len(np.unique(values)) < len(values):
+        return False
+    return np.ptp(values) < 1.25 * len(values) or (values.min() >= 1e5 and values.max() < 3 * values.min())
+
+
 def why_no_feature(name: str, column: Column) -> str | None:
-    if INDEX_NAME.fullmatch(name):
-        return "it counts the rows."
+    if INDEX_NAME.fullmatch(name) or is_serial(column):
+        return "it numbers the rows."
     too_many = f"it has over {MOST_WORDS} different words." if len(column.classes) > MOST_WORDS else None
     return why_no_dial(name, column) or too_many
 
@@ -65,51 +74,68 @@ def is_coded(name: str, values: np.ndarray) -> bool:
     return len(distinct) == 2 or bool(named and not (distinct % 1).any())
 
 
-def feature_columns(table: Table, names: list[str], config: DataConfig) -> tuple[dict[str, Column], list[str]]:
-    """The columns that are features, and the names of those that make a signal."""
-    kinds = {folded(name): "continuous" if kind == "continuous" else "names" for name, kind in config.types.items()}
-    columns, slips = dict[str, Column](), list[str]()
-    for name in names:
-        columns[name] = column_of(
-            table, name, kinds.get(folded(name), "names" if is_identifier(name) or is_date(name) else None)
-        )
-        if any(map(is_file_name, columns[name].classes[:100])) and columns[name].is_names:
-            raise UserError(
-                f"The column '{name}' of {table.path} names images. Give --data their folder, and this table as "
-                f"--labels; or, to train on its other columns, pass --opt data.ignore={name}."
-            )
-    numeric = [name for name in names if not columns[name].classes and not INDEX_NAME.fullmatch(name)]
-    values = np.array([columns[name].values for name in numeric]).reshape(len(numeric), len(table.cells)).T
-    signal = [numeric[at] for at in signal_in(values, numeric, config)]
-    if config.scale == "shared" and not numbered_run(numeric):
-        signal = numeric
-    for name in sorted(set(names).difference(signal), key=names.index):
-        column, typed = columns.pop(name), folded(name) in kinds
-        if reason := None if typed and column.varies(np.arange(len(table.cells))) else why_no_feature(name, column):
-            aloud(f"'{name}' is no feature: {reason}")
-            if (
-                config.group is None
-                and is_identifier(name, column.classes)
-                and 2 < len(column.classes) < len(table.cells)
-            ):
-                hint_at_group(name)
-        elif not (typed or column.classes) and is_coded(name, column.values):
-            columns[name] = column.as_classes()
-        elif not column.classes and config.outliers == "skip" and (odd := outliers(column.values)).any():
-            slips += [f"{table.cells[name][row]} in row {row} of '{name}'" for row in table.cells.index[odd]]
-            columns[name] = replace(column, values=np.where(odd, np.nan, column.values))
-        else:
-            columns[name] = column
-    if slips:
+def slips_in(values: np.ndarray) -> np.ndarray:
+    """Outliers, but only those that the range of the rest will show again in a later reading."""
+    odd = outliers(values)
+    while odd.any() and not (far := is_far(values, np.nanmin(values[~odd]), np.nanmax(values[~odd])))[odd].all():
+        odd &= far
+    return odd
+
+
+def without_slips(table: Table, columns: dict[str, Column]) -> dict[str, Column]:
+    odd = {name: found for name, each in columns.items() if not each.classes and (found := slips_in(each.values)).any()}
+    if slips := [
+        f"{table.cells[name][row]} in row {row} of '{name}'" for name in odd for row in table.cells.index[odd[name]]
+    ]:
         aloud(
             f"Taking {counted(len(slips), 'value')} far from all others as missing: {some(slips, 4)}. "
             "Correct that, or keep it with --opt data.outliers=keep."
         )
-    order = [name for name in names if name in columns]
-    if signal:  # Its values stand together.
-        first = order.index(signal[0])
-        order[first:] = [*signal, *(name for name in order[first:] if name not in set(signal))]
-    return {name: columns[name] for name in order}, signal
+    return columns | {
+        name: replace(columns[name], values=np.where(odd[name], np.nan, columns[name].values)) for name in odd
+    }
+
+
+def first_reading(table: Table, name: str, kind: str | None) -> Column:
+    as_words = kind != "continuous" and (kind or is_identifier(name) or is_date(name))
+    column = column_of(table, name, "names" if as_words else kind)
+    if any(map(is_file_name, column.classes[:100])) and column.is_names:
+        raise UserError(
+            f"The column '{name}' of {table.path} names images. Give --data their folder, and this table as "
+            f"--labels; or, to train on its other columns, pass --opt data.ignore={name}."
+        )
+    return column
+
+
+def signal_among(columns: dict[str, Column], config: DataConfig) -> list[str]:
+    if not (numeric := [name for name, each in columns.items() if not each.classes and not INDEX_NAME.fullmatch(name)]):
+        return []
+    if config.scale == "shared" and not numbered_run(numeric):
+        return numeric
+    return [numeric[at] for at in signal_in(np.stack([columns[name].values for name in numeric], 1), numeric, config)]
+
+
+def as_feature(name: str, column: Column, is_typed: bool, config: DataConfig) -> Column | None:
+    if is_typed and column.varies(np.arange(len(column.values))):
+        return column
+    if not (reason := why_no_feature(name, column)):
+        return column.as_classes() if not column.classes and is_coded(name, column.values) else column
+    aloud(f"'{name}' is no feature: {reason}")
+    if config.group is None and is_identifier(name, column.classes) and 2 < len(column.classes) < len(column.values):
+        hint_at_group(name)
+    return None
+
+
+def feature_columns(table: Table, names: list[str], config: DataConfig) -> tuple[dict[str, Column], list[str]]:
+    """The columns that are features, and the names of those that make a signal, which stand together."""
+    kinds = {folded(name): kind for name, kind in config.types.items()}
+    read = {name: first_reading(table, name, kinds.get(folded(name))) for name in names}
+    signal = {name: read[name] for name in signal_among(read, config)}
+    rest = ((name, as_feature(name, read[name], folded(name) in kinds, config)) for name in names if name not in signal)
+    others = {name: column for name, column in rest if column}
+    others = without_slips(table, others) if config.outliers == "skip" else others
+    before = {name: others[name] for name in takewhile(lambda name: name not in signal, names) if name in others}
+    return before | signal | others, list(signal)
 
 
 def measured(table: Table, names: list[str], config: DataConfig) -> tuple[np.ndarray, Preprocess]:
@@ -140,6 +166,7 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
     if like is None:
         unused = {
             *labels,
+            *table.index_columns,
             *(choose("column", name, table.cells) for name in (*config.ignore, *filter(None, [config.key]))),
         }
         for name in () if config.labels else config.types:
