@@ -25,7 +25,7 @@ def test_the_tutorial(gvae, real_data):
         gvae(command, *words, *(short if command == "train" else []))
 
     assert pd.read_csv("latents.csv").columns[1] == "z1_cell_size_small"
-    assert "granularity_prob_yes" in pd.read_csv("predictions.csv")
+    assert "cell_shape_prob_round" in pd.read_csv("predictions.csv")
     assert len(pd.read_csv("edited/edits.csv")) == 100
     assert {Image.open(path).size for path in Path("edited").glob("*.jpg")} == {(200, 200)}
     assert "Dial: cell_size" in Path("report.html").read_text()

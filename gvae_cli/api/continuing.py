@@ -24,7 +24,7 @@ from gvae_cli.model.trained import Trained
 from gvae_cli.storage.examples import read_record
 from gvae_cli.storage.runs import CONFIG, find_checkpoint
 
-GENTLER = 0.5
+GENTLER = 0.2
 """The share of the first run's learning rate."""
 OF_ONE_SOURCE = ("source", "labels", "array", "key", "ignore", "classes", "split_column", "test_values")
 
