@@ -95,3 +95,11 @@ def test_rows_take_their_steps_by_id(gvae, clinic):
     pd.DataFrame({"patient_id": NEW["patient_id"], "age+=": np.arange(60) % 5 - 2})[::-1].to_csv("v.csv", index=False)
     gvae("edit", clinic.path, "t.csv", "--values", "v.csv", "--out", "out")
     assert (pd.read_csv("out/t.csv")["age"] - NEW["age"]).tolist() == (np.arange(60) % 5 - 2).tolist()
+
+
+def test_a_dial_that_failed_its_audit_is_named(said):
+    model = api.train(patients(200), {"luck": np.random.default_rng(5).normal(size=200)}, steps=50)
+    model.edit(NEW, luck="+=1")
+    model.predict(NEW)
+    assert "'luck' failed its audit" in said()
+    assert "often misreads 'luck'" in said()

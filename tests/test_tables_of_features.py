@@ -112,6 +112,8 @@ def test_columns_are_found_by_name_and_checked(clinic, said):
         clinic.encode(NEW.drop(columns="fever"))
     with pytest.raises(UserError, match=r"'height'.*other units"):
         clinic.encode(NEW.assign(height=100 * NEW["height"]))
+    with pytest.raises(UserError, match=r"'pressure'.*other units"):
+        clinic.encode(NEW.assign(pressure=NEW["pressure"] / 7.5))
 
 
 def test_an_edit_changes_what_goes_with_the_dial_and_keeps_the_rest(clinic):
@@ -149,6 +151,24 @@ def test_a_table_is_written_back_as_it_was_saved(gvae, clinic, name):
         assert all(cell.data_type == "n" for cell in load_workbook(f"out/{name}").active["D"][3:])
     else:
         assert pd.read_parquet(f"out/{name}").dtypes.equals(pd.read_parquet(name).dtypes)
+
+
+def test_an_edit_starts_from_the_rows_own_label(clinic):
+    assert clinic.edit(NEW, NEW[["age", "sick"]]).equals(NEW)
+    mislabelled = NEW[NEW["sick"] == "yes"].assign(sick="no")
+    assert (clinic.edit(mislabelled, sick="yes")["crp"] - mislabelled["crp"]).median() > 3
+    assert clinic.edit(mislabelled.drop(columns="sick"), sick="yes")["crp"].sub(mislabelled["crp"]).median() == 0
+
+
+def test_whole_numbers_widen_for_a_fraction(clinic):
+    NEW.astype({"age": "Int64"}).to_parquet("t.parquet")
+    clinic.edit_files("t.parquet", {"age": "+=2.5"}, out="out")
+    assert pd.read_parquet("out/t.parquet")["age"].tolist() == (NEW["age"] + 2.5).tolist()
+    assert pd.read_csv("out/edits.csv")["file"][1] == "t.parquet[P1-001]"
+
+
+def test_samples_scatter_as_the_data_does(clinic):
+    assert clinic.sample(500)["height"].std() == pytest.approx(0.1, abs=0.02)
 
 
 def test_parquet_keeps_types_that_pandas_lacks(clinic):

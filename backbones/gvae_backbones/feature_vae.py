@@ -99,6 +99,16 @@ class FeatureVae(Backbone):
             x = torch.cat([x[:, :start], h[:, start:stop].softmax(1), x[:, stop:]], dim=1)
         return x
 
+    def generate(self, z: Tensor) -> Tensor:
+        """With each number's own scatter, within its range, and a word drawn for each. A signal stays smooth."""
+        x = self.decode(z)
+        drawn = (x + self.sigma() * torch.randn_like(x)).clamp(0, 1)
+        if self.data.signal:
+            drawn[:, slice(*self.data.signal)] = x[:, slice(*self.data.signal)]
+        for start, stop in self.data.words:
+            drawn[:, start:stop] = torch.distributions.OneHotCategorical(x[:, start:stop]).sample()
+        return drawn
+
     def reconstruct(self, step: Step) -> Reconstruction:
         made = self.decode(step.z)
         return Estimate(made, filled(step.batch.x[:, 0], made))

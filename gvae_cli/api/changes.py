@@ -1,6 +1,7 @@
 """What users ask an edit to do: values and steps, for all examples or from a table, and whether they are in range."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from gvae_cli.data.stores import ArrayStore
 from gvae_cli.data.tables import Table, read_table
 from gvae_cli.data.words import folded
 from gvae_cli.model.trained import Trained, Values, listed
+from gvae_cli.render.audit_text import verdicts
+from gvae_cli.storage.runs import ending_of
 
 
 def name_and_step(trained: Trained, name: str) -> tuple[str, str]:
@@ -77,7 +80,9 @@ def from_table(trained: Trained, path: Path, source: Path, ids: Sequence[str] | 
     if not (used := {column: name for column, name in asked.items() if folded(name) in dials}):
         raise UserError(f"No column of {path} is named as a dial is: {some(dials.values())}.")
     if unused := [column for column in asked if column not in used]:
-        aloud(f"Leaving out {counted(len(unused), 'column')} of {path.name} with no dial: {some(unused, 6)}.")
+        near = [name for each in unused for name in get_close_matches(folded(each), dials, 1, 0.85)]
+        hint = f" Did you mean '{dials[near[0]]}'?" if near and dials[near[0]] not in used.values() else ""
+        aloud(f"Leaving out {counted(len(unused), 'column')} of {path.name} with no dial: {some(unused, 6)}.{hint}")
     if len(rows) < count:
         aloud(f"{path.name} has no row for {counted(count - len(rows), 'example')}, and so sets nothing there.")
     values = pd.DataFrame(
@@ -89,6 +94,14 @@ def from_table(trained: Trained, path: Path, source: Path, ids: Sequence[str] | 
 def for_rows(values: Mapping[str, Any], start: int, stop: int) -> dict[str, Any]:
     """The values of some of the examples."""
     return {name: own[start:stop] if len(own := listed(value)) > 1 else own for name, value in values.items()}
+
+
+def say_unproven(trained: Trained, values: Values) -> None:
+    """Of the dials that are set, those that failed their audit."""
+    names = {dial.name for dial in map(trained.named_dial, values) if dial}
+    for each in verdicts((ending_of(trained.path, trained.header) or {}).get("audit", {})):
+        if each.dial in names and each.grade == "failed":
+            aloud(f"The dial '{each.dial}' failed its audit. {each.reasons[0]}")
 
 
 def say_outside(trained: Trained, before: ExportedLatents, wanted: ExportedLatents) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gvae_cli.api.changes import for_rows, from_table, say_outside, spelled_out
+from gvae_cli.api.changes import for_rows, from_table, say_outside, say_unproven, spelled_out
 from gvae_cli.api.inputs import as_input
 from gvae_cli.api.outputs import outputs_for
 from gvae_cli.api.rows import edit_rows, edit_vectors, kept_values
@@ -85,7 +85,7 @@ def write_renderings(trained: Trained, files: dict[Path, Path], values: Values) 
     return Readings.of(trained, start, trained.set(start.z, values), rendering)
 
 
-def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> Readings:
+def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
     """Whole numbers stay so in images, but features become floats."""
     preprocess, (given,) = trained.header.preprocess, load_arrays(source).values()
     between = value_range(batch := as_batch(given, preprocess), preprocess, str(source))
@@ -104,13 +104,13 @@ def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> R
         result = in_units(whole.x, own.x, channels_first(batch, "", preprocess.shape[0]), *between)
     with atomic(target) as temporary, temporary.open("wb") as file:
         np.save(file, laid_out_as(result, given))
-    return readings
+    return range(len(batch)), readings
 
 
-def write_table(trained: Trained, source: Path, target: Path, job: Editing) -> Readings:
+def write_table(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
     table, cells, readings = edit_rows(trained, read_table(source), job.values, job.keep, job.rendered)
     rewrite(table, cells, target)
-    return readings
+    return ids_in(table, trained.header.preprocess) or range(len(table.cells)), readings
 
 
 def pixels_in(original: Original | Stack) -> int:
@@ -176,8 +176,9 @@ def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: P
             bar.update(len(originals or group))
         for target in (each for each in files if each not in images):
             write = write_array if target.suffix.lower() == ".npy" else write_table
-            parts.append(write(trained, files[target], target, job))
-            names += [f"{target.relative_to(root).as_posix()}[{row}]" for row in range(len(parts[-1].before))]
+            rows, readings = write(trained, files[target], target, job)
+            parts.append(readings)
+            names += [f"{target.relative_to(root).as_posix()}[{row}]" for row in rows]
             bar.update()
     return names, Readings.joined(parts)
 
@@ -195,7 +196,7 @@ def all_values(trained: Trained, values: Values, table: Path | None, files: dict
         elif source.suffix.lower() == ".npy":
             count = len(as_batch(load_arrays(source)[source.stem], preprocess))
         else:
-            ids, count = ids_in(rows := read_table(source), trained.config.data, preprocess), len(rows.cells)
+            ids, count = ids_in(rows := read_table(source), preprocess), len(rows.cells)
         values = spelled_out(trained, values, from_table(trained, table, source, ids, count) if table else {})
     trained.set(torch.zeros(count, len(trained.names)), values)
     return values
@@ -230,6 +231,7 @@ def edit_files(
             write_csv(listing, with_earlier_rows(listing, [each.relative_to(out).as_posix() for each in files], rows))
         elif rows is not None:
             write_csv(listing, rows)
+    say_unproven(trained, job.values)
     say_outside(trained, readings.before, readings.wanted)
     if rows is None:
         return Outcome(len(files), out)

@@ -1,6 +1,6 @@
 """Files, PIL images, arrays, tensors and DataFrames → the model's input."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -29,14 +29,16 @@ def as_numpy(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
-def as_rows(rows: pd.DataFrame | pd.Series) -> pd.DataFrame:
-    """A Series is one row."""
+def as_rows(rows: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.DataFrame:
+    """A Series is one row, and so is a mapping, unless it holds columns."""
+    if isinstance(rows, Mapping):
+        return pd.DataFrame(rows if any(map(np.ndim, rows.values())) else [rows])
     return rows.to_frame().T.infer_objects() if isinstance(rows, pd.Series) else rows
 
 
 def unpacked(examples: Examples, preprocess: Preprocess) -> Iterator[tuple[Raster, str] | np.ndarray]:
     """Each image's pixels with its name, and each array as it is."""
-    if isinstance(examples, pd.DataFrame | pd.Series):
+    if isinstance(examples, pd.DataFrame | pd.Series | Mapping):
         frame = as_rows(examples)
         yield vectors_for(Table.of_frame(frame, FRAME), preprocess) if preprocess.features else as_numpy(frame)
     elif isinstance(examples, np.ndarray | Tensor):

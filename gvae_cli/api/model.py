@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gvae_cli.api.changes import say_outside, spelled_out
+from gvae_cli.api.changes import say_outside, say_unproven, spelled_out
 from gvae_cli.api.editing import Editing, edit_files
 from gvae_cli.api.given import as_files
 from gvae_cli.api.inputs import Example, Examples, as_input, as_rows, files_among, to_edit
@@ -139,6 +139,7 @@ class Model:
         if not trained.header.data.is_image:
             return edited_rows(trained, examples, changes, keep, rendered)
         kept_values(trained, keep, changes)
+        say_unproven(trained, changes)
         if rendered:
             say_outside(trained, (start := self.start(examples)).z, trained.set(start.z, changes))
             return unscaled(counterfactual(trained, start, changes, rendered=True), self.preprocess)

@@ -20,8 +20,10 @@ from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers.feature_table import ids_in
 from gvae_cli.data.tables import Table
 from gvae_cli.evaluation.fewshot import Encoded, classify
+from gvae_cli.evaluation.verdicts import READING, reads, skill
 from gvae_cli.model.trained import Trained
 from gvae_cli.storage.examples import read_record
+from gvae_cli.storage.runs import ending_of
 
 
 def require_dials(trained: Trained) -> None:
@@ -39,9 +41,15 @@ def typed(classes: Sequence[str]) -> np.ndarray:
     return np.array(classes).astype(int) if is_codes else np.array(classes, object)
 
 
+def say_poor_readings(trained: Trained) -> None:
+    for name, dial in (ending_of(trained.path, trained.header) or {}).get("audit", {}).get("dials", {}).items():
+        if (found := skill(dial.get("own_slots", {}))) and found.value < READING.good:
+            aloud(f"The model often misreads '{name}'. On held-out examples it has {reads(dial['own_slots'])}.")
+
+
 def predictions(trained: Trained, ids: Sequence[object], z: ExportedLatents) -> pd.DataFrame:
     """`id`, a column for each dial, and then one for each class's probability."""
-    require_dials(trained)
+    say_poor_readings(trained)
     answers = {each.name: each.answers for each in trained.header.data.attributes}
     said, shares = [pd.Series(ids, name="id")], list[pd.Series]()
     for dial in trained.settable_dials:
@@ -93,7 +101,7 @@ def encoded(
     rows = np.arange(len(z := trained.encode(as_input(examples, preprocess)).mean))
     if isinstance(examples, pd.DataFrame | pd.Series):
         frame = as_rows(examples)
-        own = preprocess.features and ids_in(Table.of_frame(frame, FRAME), trained.config.data, preprocess)
+        own = preprocess.features and ids_in(Table.of_frame(frame, FRAME), preprocess)
         return own or frame.index.tolist(), rows, z
     return list(map(str, files)) if len(files := files_among(examples)) == len(z) else rows.tolist(), rows, z
 

@@ -8,10 +8,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from gvae_cli.api.changes import say_outside
+from gvae_cli.api.changes import say_outside, say_unproven
 from gvae_cli.api.indexes import aligned
 from gvae_cli.api.inputs import FRAME, Examples, as_input, as_rows, files_among
-from gvae_cli.core import ExportedLatents
+from gvae_cli.core import Dial
 from gvae_cli.core.dial import is_step
 from gvae_cli.core.errors import UserError, aloud, choose
 from gvae_cli.data.arrays import given_array, unscaled
@@ -19,8 +19,11 @@ from gvae_cli.data.features import as_frame, column_of, decimals_of, features_of
 from gvae_cli.data.rewriting import NewCells, rewritten_frame
 from gvae_cli.data.tables import Table
 from gvae_cli.model.counterfactual import Start, counterfactual, wanted_latents
-from gvae_cli.model.trained import Trained, Values, listed
+from gvae_cli.model.trained import Trained, Value, Values, listed
 from gvae_cli.render.edit_table import Readings, fell_short
+
+Labels = dict[Dial, np.ndarray]
+"""A class's index or a value for each row, or NaN."""
 
 
 def kept_values(trained: Trained, keep: Sequence[str], values: Values, columns: Sequence[str] = ()) -> Tensor | None:
@@ -30,41 +33,76 @@ def kept_values(trained: Trained, keep: Sequence[str], values: Values, columns: 
     if trained.header.data.is_image:
         raise UserError("--keep holds a column of a table still, and this model takes images.")
     features = [each.name for each in features_of(trained.header.preprocess)]
-    names = [
-        choose("column", name, dict.fromkeys([*features, *columns, *(each.name for each in trained.dials)]))
-        for name in keep
-    ]
+    known = dict.fromkeys([*features, *columns, *(each.name for each in trained.dials)])
+    names = [choose("column", name, known) for each in keep for name in ([each] if each in known else each.split(","))]
     if both := [dial.name for dial in map(trained.named_dial, values) if dial and dial.name in names]:
         raise UserError(f"'{both[0]}' can't be both set and kept.")
     return mask_of([name for name in names if name in features], trained.header.preprocess)
 
 
 def edit_vectors(
-    trained: Trained, x: Tensor, values: Values, kept: Tensor | None, rendered: bool
+    trained: Trained, x: Tensor, values: Values, kept: Tensor | None, rendered: bool, labels: Labels | None = None
 ) -> tuple[Tensor, Readings]:
+    """An example's own class, if `labels` has it, counts for more than the model's reading."""
     start = replace(Start.of(trained, x), kept=kept)
-    edited = counterfactual(trained, start, values, rendered).where(~x.isnan() & (True if kept is None else ~kept), x)
-    return edited, Readings.of(trained, start, wanted_latents(trained, start.z, values), edited)
+    known = replace(start, z=start.z.clone())
+    for dial, own in (pair for pair in (labels or {}).items() if pair[0].classes):
+        misread = ~np.isnan(own) & (own != dial.read(start.z[:, dial.slots]).numpy())
+        known.z[np.ix_(misread, dial.slots)] = torch.tensor(dial.levels)[own[misread].astype(int)]
+    edited = counterfactual(trained, known, values, rendered).where(~x.isnan() & (True if kept is None else ~kept), x)
+    wanted = wanted_latents(trained, known.z, values)
+    return edited, Readings.of(trained, start, wanted.where(wanted != known.z, start.z), edited)
 
 
-def new_labels(trained: Trained, table: Table, values: Values, before: ExportedLatents) -> dict[str, NewCells]:
-    """The columns of the attributes that are set. A step counts from the row's own label, where it has one."""
-    found, attributes = {}, {each.name: each for each in trained.header.data.attributes}
+def own_labels(trained: Trained, table: Table, values: Values) -> Labels:
+    """Of the attributes that are set, as far as the table has them."""
+    found = {}
+    for dial in filter(None, map(trained.named_dial, values)):
+        if dial.attribute and dial.name in table.cells:
+            column = column_of(table, dial.name, "names" if dial.classes else "continuous")
+            found[dial] = (column.respelled(dial.classes).numbered(dial.classes) if dial.classes else column).values
+    return found
+
+
+def from_own_labels(trained: Trained, values: Values, labels: Labels) -> Values:
+    """A row of 50 that is set to 60 takes a step of 10, whatever age the model reads in it."""
+
+    def stepped(dial: Dial, value: Value | None, own: float) -> Value | None:
+        if value is None or is_step(value) or np.isnan(own):
+            return value
+        step = dial.offset + dial.unit * dial.latents(value)[0] - own
+        return f"+={step}" if abs(step) > 1e-6 * dial.unit else None
+
+    found = dict(values)
     for name, value in values.items():
-        if not ((dial := trained.named_dial(name)) and dial.attribute and dial.name in table.cells):
+        if (dial := trained.named_dial(name)) in labels and dial and not dial.classes:
+            each = for_each(value, len(labels[dial]))
+            found[name] = [stepped(dial, *pair) for pair in zip(each, labels[dial], strict=True)]  # type: ignore[misc]
+    return found
+
+
+def for_each(value: object, count: int) -> list[Value | None]:
+    return listed(value) * (count // len(listed(value)))
+
+
+def new_labels(trained: Trained, values: Values, labels: Labels, index: pd.Index) -> dict[str, NewCells]:
+    """The cells of the attributes that are set. A step leaves a blank one blank."""
+    found, answers = {}, {each.name: each.answers for each in trained.header.data.attributes}
+    for name, value in values.items():
+        if (dial := trained.named_dial(name)) is None or dial not in labels:
             continue
-        given = pd.Series(listed(value) * (len(before) // len(listed(value))), table.cells.index, dtype=object)
-        wanted = dial.read(trained.set(before, {name: value})[:, dial.slots].double()).numpy()
+        given, own = pd.Series(for_each(value, len(index)), index, dtype=object), labels[dial]
+        z = trained.set(torch.zeros(len(index), len(trained.names), dtype=torch.double), {name: value})
+        wanted = dial.read(z[:, dial.slots]).numpy()
         if dial.classes:
-            words = np.array(attributes[dial.name].answers or dial.classes, object)[wanted]
-            found[dial.name] = NewCells(pd.Series(words, given.index)[given.notna()])
-            continue
-        own, read = column_of(table, dial.name, "continuous").values, dial.read(before[:, dial.slots].double()).numpy()
-        numbers = pd.Series(np.where(given.map(is_step), own + wanted - read, wanted), given.index)[
-            given.notna()
-        ].dropna()
-        numbers = numbers.round(max(0, 4 - int(np.log10(dial.unit))))
-        found[dial.name] = NewCells(numbers, decimals_of(np.append(numbers, own)))
+            words = np.array(answers[dial.name] or dial.classes, object)[wanted]
+            found[dial.name] = NewCells(pd.Series(words, index)[given.notna() & (wanted != own)])
+        else:
+            numbers = pd.Series(np.where(given.map(is_step), own + wanted - dial.offset, wanted), index)[
+                given.notna()
+            ].dropna()
+            numbers = numbers.round(max(0, 4 - int(np.log10(dial.unit))))
+            found[dial.name] = NewCells(numbers, decimals_of(np.append(numbers, own)))
     return found
 
 
@@ -75,14 +113,16 @@ def edit_rows(
     preprocess = trained.header.preprocess
     table = table.spelled_as([*(each.name for each in preprocess.features), *(dial.name for dial in trained.dials)])
     x = given_array(vectors_for(table, preprocess), preprocess).x
-    edited, readings = edit_vectors(trained, x, values, kept_values(trained, keep, values, list(table.cells)), rendered)
+    trained.set(torch.zeros(len(x), len(trained.names)), values)  # So that a wrong number of values is named.
+    labels, kept = own_labels(trained, table, values), kept_values(trained, keep, values, list(table.cells))
+    edited, readings = edit_vectors(trained, x, from_own_labels(trained, values, labels), kept, rendered, labels)
     frame, changed = as_frame(edited, preprocess).set_axis(table.cells.index), ~torch.isclose(edited, x, 0, 0, True)
     cells = {
         each.name: NewCells(frame[each.name][rows], None if each.classes else each.decimals)
         for each, span in with_spans(preprocess.features)
         if (rows := changed[:, span].any(1).numpy()).any()
     }
-    return table, cells | new_labels(trained, table, values, readings.before), readings
+    return table, cells | new_labels(trained, values, labels, table.cells.index), readings
 
 
 def edited_rows(
@@ -100,7 +140,8 @@ def edited_rows(
             trained, as_input(examples, preprocess), values, kept_values(trained, keep, values), rendered
         )
         edited = as_frame(x, preprocess) if preprocess.features and files_among(examples) else unscaled(x, preprocess)
+    say_unproven(trained, values)
     say_outside(trained, readings.before, readings.wanted)
     if short := fell_short(trained, readings).sum():
-        aloud(f"{short:,} of {len(readings.before):,} edits did not reach their value. `predict` shows which.")
+        aloud(f"{short:,} of {len(readings.before):,} edits fell short. `edit_files` lists them.")
     return edited

@@ -50,9 +50,9 @@ def sample(
             np.save(file, unscaled(draw(), model.preprocess).numpy())
     elif out.suffix.lower() == ".csv" and not model.trained.header.data.is_image:
         with outputs.writing(out):
-            write_frame(out, as_frame(draw(), model.preprocess))
+            write_frame(out, as_frame(draw(), model.preprocess).convert_dtypes())
     elif out.suffix and not out.is_dir():
-        check_suffix(out, ".png", ".npy")
+        check_suffix(out, ".png", ".npy", *[".csv"] * (not model.trained.header.data.is_image))
         if count > MOST_IN_GRID:
             raise api.UserError(f"A grid holds at most {MOST_IN_GRID:,} images. Give --out a folder.")
         title = ", ".join(pairs or []) or "samples"

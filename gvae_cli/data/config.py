@@ -210,6 +210,8 @@ class Preprocess(Config):
     """An input that fills less of the range than this is taken to be in other units."""
     features: tuple[Feature, ...] = ()
     """The columns, if the model was trained on a table."""
+    key: str | None = None
+    """The heading of that table's ids."""
     signal: tuple[int, int] | None = None
     """As in `DataSpec`."""
 

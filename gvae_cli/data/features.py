@@ -89,15 +89,17 @@ def later_column(table: Table, feature: Feature, low: float, high: float, slips:
         return Column(column.numbered(feature.classes).values, feature.classes)
     if feature.unit and (column.unit or feature.unit).casefold() != feature.unit.casefold():
         raise UserError(f"{table.path} gives '{name}' in {column.unit}, but the model has it in {feature.unit}.")
-    far = is_far(column.values, low, high)
-    if not far.any():
+    values, margin = column.values, (high - low) / 10
+    far = is_far(values, low, high)
+    odd = far | (values < min(low / 2, low - margin)) & (low > 0) | (values > 2 * high) & (low > 0)
+    if not odd.any():
         return column
-    first, usual = table.cells.index[far][0], f"it ran from {low:g} to {high:g} in training"
-    if far.sum() > max(2, np.count_nonzero(~np.isnan(column.values)) / 2):
+    first, usual = table.cells.index[odd][0], f"it ran from {low:g} to {high:g} in training"
+    if odd.sum() > max(2, np.count_nonzero(~np.isnan(values)) / 2):
         raise table.fault(first, name, f"'{table.cells[name][first]}' and most others are in other units, as {usual}")
-    if slips:
-        aloud(f"Taking {counted(far.sum(), 'value')} of '{name}' as missing, such as row {first}'s: {usual}.")
-    return Column(np.where(far & slips, np.nan, column.values))
+    masked = f" Taking {far.sum():,} as missing." * bool(slips and far.any())
+    aloud(f"'{name}' has {counted(odd.sum(), 'value')} far outside its range, such as row {first}'s: {usual}.{masked}")
+    return Column(np.where(far & slips, np.nan, values))
 
 
 def vectors_for(table: Table, preprocess: Preprocess) -> np.ndarray:
@@ -112,12 +114,15 @@ def vectors_for(table: Table, preprocess: Preprocess) -> np.ndarray:
             f"{table.path} lacks {counted(len(lacking), 'column')} that the model needs: {some(lacking, 6)}. "
             "An empty one will do for what was not measured."
         )
-    return as_vectors(
+    vectors = as_vectors(
         [
             later_column(table, feature, preprocess.low[span.start], preprocess.high[span.start], not preprocess.fixed)
             for feature, span in with_spans(preprocess.features)
         ]
     )
+    if len(empty := table.cells.index[np.isnan(vectors).all(1)]):
+        aloud(f"{table.path} has {counted(len(empty), 'row')} with no feature at all, such as row {empty[0]}.")
+    return vectors
 
 
 def features_of(preprocess: Preprocess) -> Sequence[Feature]:
@@ -144,7 +149,10 @@ def as_frame(x: Tensor, preprocess: Preprocess) -> pd.DataFrame:
 
 def settled(edited: Tensor, x: Tensor, preprocess: Preprocess) -> Tensor:
     """An edit of `x`, as a table could hold it: within the training range, rounded, and with one word to a cell."""
-    edited = edited.clamp(x.clamp(max=0), x.clamp(min=1))
+    low_end, high_end = x.clamp(max=0), x.clamp(min=1)
+    if preprocess.signal:  # A ceiling would flatten its peaks.
+        high_end[:, slice(*preprocess.signal)] = torch.inf
+    edited = edited.clamp(low_end, high_end).where(~x.isnan(), x)
     if not preprocess.features:
         return edited
     low, high = (torch.tensor(each, dtype=torch.float64) for each in (preprocess.low, preprocess.high))

@@ -211,10 +211,10 @@ def no_key(table: Table, data: Dataset, config: DataConfig) -> UserError:
 
 
 def without_spare_rows(found: Join, data: Dataset) -> Join:
-    table = found.table
+    table, what = found.table, "example" if data.preprocess.features else "image"
     if len(spare := table.cells.index.difference(found.images.index)):
         aloud(
-            f"Leaving out {counted(len(spare), 'row')} of {table.path.name} with no image in '{data.name}', "
+            f"Leaving out {counted(len(spare), 'row')} of {table.path.name} with no {what} in '{data.name}', "
             f"such as row {spare[0]}: '{table.cells[found.key][spare[0]]}'."
         )
     return replace(found, table=replace(table, spare=frozenset(spare)))

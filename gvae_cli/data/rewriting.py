@@ -44,7 +44,8 @@ def as_text(table: Table, name: str, new: NewCells, unmet: Callable[[str], str] 
     )
     point = "," if commas else "."
     usual = {len(each.partition(point)[2]) for each in numbers}
-    digits, is_fixed = max(new.decimals, *usual) if len(usual) == 1 else new.decimals, len(usual) == 1
+    is_fixed = len(usual) == 1 and max(usual) >= new.decimals
+    digits = max(usual) if is_fixed else new.decimals
 
     def text(old: str, value: float) -> str:
         number = (
@@ -95,7 +96,7 @@ def like(old: object, text: str, value: Any) -> Any:
 
 
 def rewrite_workbook(table: Table, rewrites: Rewrites, target: Path) -> None:
-    """Formulas become their values, which nothing here could work out again."""
+    """Formulas become their values, where they have any, as nothing here could work them out again."""
     from openpyxl import load_workbook  # Slow to import.
 
     sheet = (book := load_workbook(table.path, data_only=True)).worksheets[0]
@@ -105,6 +106,10 @@ def rewrite_workbook(table: Table, rewrites: Rewrites, target: Path) -> None:
             for row, text in as_text(table, name, rewrites[name]).items():
                 (cell := sheet.cell(row, column)).value = like(usual, text, rewrites[name].values[row])
                 cell.data_type = "s" if cell.data_type == "f" else cell.data_type
+    for typed in load_workbook(table.path).worksheets:
+        for cell in (cell for row in typed.iter_rows() for cell in row if cell.data_type == "f"):
+            if (own := book[typed.title][cell.coordinate]).value is None:
+                own.value = cell.value
     book.save(target)
 
 
@@ -139,6 +144,10 @@ def rewrite_parquet(table: Table, rewrites: Rewrites, target: Path) -> None:
             with suppress(pa.ArrowException):
                 new = new.cast(stored.schema[at].type)
             stored = stored.set_column(at, stored.schema[at].with_type(new.type), new)
+    if stored.schema.pandas_metadata and not stored.schema.equals(parquet.read_schema(table.path)):
+        stored = stored.replace_schema_metadata(
+            pa.Schema.from_pandas(frame).metadata
+        )  # pandas has its own list of types.
     parquet.write_table(stored, target)
 
 

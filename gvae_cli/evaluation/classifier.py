@@ -112,7 +112,7 @@ class AttributeClassifier:
         return f"a narrow timm {NETWORK}" if len(self.data.preprocess.shape) == 3 else "a small MLP"
 
     def weights(self) -> bytes:
-        log.info("Training an attribute classifier on the real images; it is kept for next time.")
+        log.info("Training an attribute classifier on the real examples; it is kept for next time.")
         self.train()
         return save({name: value.cpu().contiguous() for name, value in self.network.state_dict().items()})
 

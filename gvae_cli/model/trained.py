@@ -194,8 +194,8 @@ class Trained:
             if len(each := listed(value)) not in (1, len(z)):
                 raise UserError(f"'{name}' was given {len(each):,} values for {len(z):,} examples.")
             if len(each) == 1 and not is_step(each[0]) and each[0] is not None:
-                z[:, slots] = torch.tensor(dial.latents(each[0]))
+                z[:, slots] = z.new_tensor(dial.latents(each[0]))
                 continue
             pairs = zip(each * (len(z) // len(each)), z[:, slots].tolist(), strict=True)
-            z[:, slots] = torch.tensor([now if one is None else dial.latents(one, now[0]) for one, now in pairs])
+            z[:, slots] = z.new_tensor([now if one is None else dial.latents(one, now[0]) for one, now in pairs])
         return z

@@ -1,6 +1,7 @@
 """Vectors as pictures: a signal is a curve, and other features stand under their names, in their own units."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -17,7 +18,7 @@ from gvae_cli.data.signals import is_monotonic, place
 from gvae_cli.render.plots import figure, picture
 from gvae_cli.render.text import legible
 
-MOST_FEATURES, MOST_ROWS = 20, 2
+MOST_FEATURES, MOST_ROWS, MOST_COLUMNS = 20, 2, 32
 BLUE, CURVES = "#2563c9", 3.0
 """The second is a height in inches."""
 
@@ -68,6 +69,7 @@ def draw_curves(axes: Axes, x: Tensor, preprocess: Preprocess, labels: Sequence[
         axes.plot(places, curve, color=colour, linewidth=1.1, label=labels[at] if labels else None)
     if original is not None:
         axes.plot(places, low + (high - low) * original[part], color="#b3261e", linewidth=0.7, label="original")
+    axes.set_xlabel(re.sub(r"[\d.,_]+", " ", names[0]).strip(), size=9)
     axes.set(xlim=(places[0], places[-1]), ylim=(low - 0.03 * (high - low), high + 0.03 * (high - low)))
 
 
@@ -85,7 +87,7 @@ def draw_values(
             axes.text(column, row, short(shown(value), 9), ha="center", va="center", size=8)
     axes.set_yticks(range(len(names)), [short(name, 32) for name in names], size=9)
     axes.set_xticks(range(len(captions)), [short(each, 11) for each in captions], size=8)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.tick_params(length=0, labeltop=not preprocess.signal, labelbottom=bool(preprocess.signal))
     axes.spines[:].set_visible(False)
     if len(names) < len(spans):
         axes.set_xlabel(f"The {len(names)} of {len(spans):,} features that change most", size=8)
@@ -97,16 +99,17 @@ def chart(
     """Each of the first rows, [N, F], side by side."""
     rows, count = list(rows[:MOST_ROWS]) if captions else [torch.cat(list(rows))], len(named(preprocess))
     heights = [CURVES] * bool(preprocess.signal) + [0.6 + 0.22 * min(count, MOST_FEATURES)] * bool(count)
-    width = 2.4 + max(0.55 * min(len(rows[0]) + 1, 25), 3.6) if count else 6
+    width = 2.4 + max(0.55 * (min(len(rows[0]), MOST_COLUMNS) + 1), 3.6) if count else 6
     with figure(width * len(rows), sum(heights) + 0.3) as plot:
         grid = plot.subplots(len(heights), len(rows), squeeze=False, height_ratios=heights)
-        plot.suptitle(textwrap.shorten(title, 120), x=0, ha="left", size=11)
+        cut = f" (the first {MOST_COLUMNS})" * (count > 0 and len(rows[0]) > MOST_COLUMNS)
+        plot.suptitle(textwrap.shorten(title, 120) + cut, x=0, ha="left", size=11)
         for at, row in enumerate(rows):
             original = None if originals is None else originals[at]
             if preprocess.signal:
                 draw_curves(grid[0, at], row, preprocess, captions, original)
             if count:
-                draw_values(grid[-1, at], row[:24], preprocess, captions[:24], original)
+                draw_values(grid[-1, at], row[:MOST_COLUMNS], preprocess, captions[:MOST_COLUMNS], original)
         if preprocess.signal and captions:
             grid[0, -1].legend(
                 fontsize=8, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), ncols=len(captions) // 13 + 1
@@ -118,11 +121,13 @@ def portrait(x: Tensor, preprocess: Preprocess, original: Tensor | None = None) 
     """One vector, [F]: its signal, or else a bar for each of its first features, across the training range."""
     with figure(4.4, 3.3, layout=None) as plot:
         if preprocess.signal:
-            draw_curves(plot.add_axes((0.14, 0.1, 0.82, 0.87)), x[None], preprocess, (), original)
+            draw_curves(axes := plot.add_axes((0.14, 0.14, 0.82, 0.83)), x[None], preprocess, ["edited"], original)
+            if original is not None:
+                axes.legend(frameon=False)
             return picture(plot).convert("RGB")
         spans, frame = list(named(preprocess).items())[:MOST_FEATURES], as_frame(x[None], preprocess)
         axes, rows = plot.add_axes((0.4, 0.02, 0.44, 0.96), xlim=(0, 1)), range(len(spans))
-        axes.barh(rows, 1, 0.7, color="#e6ecf5")
+        axes.barh(rows, [span.stop - span.start == 1 for _, span in spans], 0.7, color="#e6ecf5")
         axes.barh(
             rows, [float(x[span.start]) if span.stop - span.start == 1 else 0 for _, span in spans], 0.7, color=BLUE
         )

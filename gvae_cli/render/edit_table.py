@@ -84,7 +84,7 @@ def edit_table(trained: Trained, names: Sequence[str], readings: Readings, asked
 def with_earlier_rows(path: Path, replaced: Sequence[str], table: pd.DataFrame | None) -> pd.DataFrame:
     """The rows of an earlier table for the files that are still as it says, and then the new ones."""
     earlier = pd.read_csv(path, dtype=str, keep_default_na=False, encoding_errors="surrogateescape")
-    files = earlier["file"].str.replace(r"\[\d+\]$", "", regex=True)
+    files = earlier["file"].str.replace(r"(?s)(\.\w+)\[.*\]$", r"\1", regex=True)
     kept = earlier[~files.isin(list(map(inert_path, replaced)))]
     return table if kept.empty and table is not None else pd.concat([kept, table])
 

@@ -18,7 +18,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def write_frame(path: Path, table: pd.DataFrame) -> None:
     """Of names and words that came from users' files."""
-    columns = [own.map(inert_text) if pd.api.types.is_string_dtype(own) else own for _, own in table.items()]
+    columns = [own.map(inert_text, "ignore") if pd.api.types.is_string_dtype(own) else own for _, own in table.items()]
     write_csv(path, pd.concat(columns, axis=1).rename(columns=inert_text))
 
 

@@ -68,7 +68,7 @@ def tables(result: Results) -> Iterator[ResultTable]:
         )
     if probes := result.get("probes"):
         rows = [(part, f"{each['linear']:.2%}", f"{each['nonlinear']:.2%}") for part, each in probes["errors"].items()]
-        title = f"Probes' error rates on {probes['attribute']} (fitted on {probes['train_images']:,} other images)"
+        title = f"Probes' error rates on {probes['attribute']} (fitted on {probes['train_images']:,} other examples)"
         yield ResultTable(title, ("Latents", "Logistic regression", "MLP"), rows)
     if result["skipped"]:
         yield ResultTable("Not measured", ("", ""), list(result["skipped"].items()))

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
+from torch.nn import functional as F
 
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import in_data_units
@@ -50,7 +51,7 @@ def to_image(x: Tensor, preprocess: Preprocess) -> Image.Image:
 
         return portrait(x, preprocess)
     x = (255 * (1 - x if preprocess.invert else x)).round().clamp(0, 255).to(torch.uint8)
-    x = x[:MOST_CHANNELS].flatten(0, 1)[None] if is_stack(x.shape) else x
+    x = F.pad(x[:MOST_CHANNELS], (0, 0, 0, 1), value=255).flatten(0, 1)[None, :-1] if is_stack(x.shape) else x
     return Image.fromarray(x.permute(1, 2, 0).squeeze(2).numpy())
 
 

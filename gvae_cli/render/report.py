@@ -43,6 +43,7 @@ def cases(trained: Trained, data: Dataset, dial: Dial, examples: list[Results]) 
 
 def write_report(path: Path, trained: Trained, data: Dataset, result: Results) -> None:
     start, audit = traversal.real_starting_points(trained, data), result.get("audit", {})
+    start = start if trained.header.data.is_image else start[:1]  # Two charts would be too wide to read.
     verdicts = {each.dial: each for each in audit_text.verdicts(audit)}
 
     def sweeps(slots: list[int]) -> str:

@@ -73,7 +73,7 @@ def traversal(
     rendered: bool = False,
 ) -> list[Panel]:
     """For vectors, all the slots of a dial with classes make one panel, of those classes."""
-    whole = [dial for dial in trained.settable_dials if len(dial.slots) > 1 and set(dial.slots) <= set(slots)]
+    whole = [dial for dial in trained.settable_dials if dial.classes and set(dial.slots) <= set(slots)]
     by_class = {} if trained.header.data.is_image or span else {slot: dial for dial in whole for slot in dial.slots}
     return [
         replace(each_class(trained, start, by_class[slot], rendered), originals=start.originals)

@@ -43,7 +43,7 @@ def from_format_1(header: Stored) -> None:
     """It had no presets, validation, ranges or teaching, and told sprites by a measurement that it kept."""
     config, sprites = header["config"], header["data"].pop("position_spread") > 0.12
     header |= {"origins": {}, "best": None, "recent": [], "cooling": None, "checked": True}
-    header["preprocess"] |= {"frame": None, "fixed": False, "darkest": 0, "features": (), "signal": None}
+    header["preprocess"] |= {"frame": None, "fixed": False, "darkest": 0, "features": (), "key": None, "signal": None}
     header["data"] |= {"signal": None, "words": (), "gaps": False}
     config |= {"preset": "none", "parent": None, "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
     config["train"] |= {"patience": 0, "validate_every": None, "norm_batches": 0}

@@ -1,6 +1,6 @@
 """Tables with a row for each example: its features, and beside them its name, labels, subject and split."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -26,21 +26,20 @@ from gvae_cli.data.words import folded, words_in
 MOST_WORDS = 32
 
 
-def id_column(table: Table, config: DataConfig, features: Sequence[Feature]) -> str | None:
+def id_column(table: Table, taken: Collection[str], usual: str | None, training: bool) -> str | None:
     """The one that names the rows. Failing that, a row goes by its number, from 0."""
-    taken = {folded(name) for name in (*(each.name for each in features), *config.attrs)}
-    named = [name for name in table.cells if folded(name) == folded(config.key or "")]
+    named = [name for name in table.cells if folded(name) == folded(usual or "")]
     found = [
         name for name in table.cells if is_identifier(name) or KEY_NAME.fullmatch(name) or "sample" in words_in(name)
     ]
-    for name in (*named, *table.index_columns, *found, table.cells.columns[0]):
-        if folded(name) not in taken and table.cells[name].is_unique and not table.missing(name).any():
-            return name
-    return None
+    first = [name for name in table.cells.columns[:training] if not is_date(name, table.cells[name])]
+    spare = (name for name in (*named, *table.index_columns, *found, *first) if folded(name) not in map(folded, taken))
+    return next((name for name in spare if table.cells[name].is_unique and not table.missing(name).any()), None)
 
 
-def ids_in(table: Table, config: DataConfig, preprocess: Preprocess) -> list[str] | None:
-    return table.cells[name].tolist() if (name := id_column(table, config, preprocess.features)) else None
+def ids_in(table: Table, preprocess: Preprocess) -> list[str] | None:
+    name = id_column(table, [each.name for each in preprocess.features], preprocess.key, training=False)
+    return None if name is None else table.cells[name].tolist()
 
 
 def label_columns(table: Table, config: DataConfig, known: Sequence[Attribute] | None) -> list[str]:
@@ -153,9 +152,9 @@ def measured(table: Table, names: list[str], config: DataConfig) -> tuple[np.nda
         for name, each in columns.items()
     )
     start = next((span.start for each, span in with_spans(features) if each.name in signal[:1]), 0)
-    vectors = as_vectors(columns.values())
+    vectors, key = as_vectors(columns.values()), id_column(table, [*columns, *config.attrs], config.key, training=True)
     preprocess = arrays.vector_ranges(vectors, range(start, start + len(signal)), str(table.path))
-    return vectors, preprocess.model_copy(update={"features": features, "fixed": config.outliers == "keep"})
+    return vectors, preprocess.model_copy(update={"features": features, "key": key, "fixed": config.outliers == "keep"})
 
 
 def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute] | None) -> Dataset:
@@ -178,9 +177,7 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
             raise UserError(f"The model has '{both[0]}' as a feature, so it can't become a dial. Train a new model.")
     examples = arrays.whole_array(vectors, arrays.value_range(vectors, preprocess, str(table.path)), preprocess, "").x
     hashes = hashes_of(ArrayStore(vectors.astype(np.float32)), quantised=False)
-    data = Dataset(
-        table.path.name, ArrayStore(examples), preprocess, ids=ids_in(table, config, preprocess), hashes=hashes
-    )
+    data = Dataset(table.path.name, ArrayStore(examples), preprocess, ids=ids_in(table, preprocess), hashes=hashes)
     if not labels:
         return data
     here = set(map(folded, labels))

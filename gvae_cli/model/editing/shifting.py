@@ -8,11 +8,21 @@ from torch import Tensor
 from gvae_cli.core import ExportedLatents
 from gvae_cli.data.features import settled
 from gvae_cli.model.editing.paint import Paint
-from gvae_cli.model.editing.strength import aims_between, strengths
+from gvae_cli.model.editing.strength import Aim, aims_between, strengths
 from gvae_cli.model.trained import Trained
 
 TRIES, CLEAR = 8, 0.5
 """A class gets the decoder's change, and more only until it reads so far towards its level. The rest is caricature."""
+
+
+def clear_case(aim: Aim) -> Aim:
+    """A rarer class must read further out before `predict` gives it."""
+    if not (dial := aim.dial).classes:
+        return aim
+    slope, *biases = dial.odds or (1, *[0] * len(dial.classes))
+    handicap = (max(biases) - torch.tensor(biases))[dial.read(aim.after), None] / slope
+    towards = aim.after.sign() if len(dial.slots) == 1 else aim.after == aim.after.amax(1, keepdim=True)
+    return replace(aim, after=CLEAR * aim.after + handicap * towards)
 
 
 def shift(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedLatents, kept: Tensor | None) -> Paint:
@@ -37,7 +47,6 @@ def shift(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedL
         def pushed(strength: Tensor) -> Tensor:
             return moved(origin + (strength.maximum(least).masked_fill(same_class, 1)[:, :, None] * changes).sum(1))
 
-        clear = [replace(aim, after=CLEAR * aim.after) if aim.dial.classes else aim for aim in aims]
-        cap = trained.config.edit.strongest
+        clear, cap = list(map(clear_case, aims)), trained.config.edit.strongest
         edited = pushed(strengths(clear, lambda each: trained.encode(pushed(each)).mean, cap, TRIES))
     return Paint((edited - x).nan_to_num(), torch.zeros_like(x[:, :1]))
