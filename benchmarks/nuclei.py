@@ -1,4 +1,4 @@
-"""A continuous dial on photographs, whose truth can be measured: the area of a white blood cell's nucleus.
+"""A continuous dial on photographs, whose truth can be measured: the darkly stained area of a white blood cell.
 
 python benchmarks/nuclei.py CELLS RUN. The run is trained if it is not there.
 """
@@ -17,7 +17,7 @@ SIDE, DARK = 200, 70
 
 
 def area(image: np.ndarray) -> int:
-    """Of [H, W, 3] in 8 bits. The stain leaves only a nucleus with so little green."""
+    """Of [H, W, 3] in 8 bits. So little green is left in the nucleus, and in a basophil's granules."""
     return int((image[..., 1] < DARK).sum())
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from gvae_cli import api
 from gvae_cli.core import Dial, UserError
@@ -103,3 +104,17 @@ def test_a_dial_that_failed_its_audit_is_named(said):
     model.predict(NEW)
     assert "'luck' failed its audit" in said()
     assert "often misreads 'luck'" in said()
+
+
+def test_a_short_step_in_a_photograph_is_not_lost_in_the_decoders_drift(portraits):
+    def skin(x):
+        return x[:, :, 7:12, 6:10].mean((1, 2, 3))
+
+    x = (
+        torch.tensor(np.stack([Image.open(path) for path in sorted(portraits.glob("*/*.png"))])).permute(0, 3, 1, 2)
+        / 255
+    )
+    options = {"backbone.width": 32, "train.perceptual": 0, "train.regularisation": [0.5, 0.5]}
+    model = api.train(x, {"skin": skin(x)}, latent_dim=12, steps=300, batch_size=32, options=options)
+    step = float(skin(x).std()) / 10
+    assert ((skin(model.edit(x[::4], skin=f"+={step}")) - skin(x[::4])) / step - 1).abs().median() < 0.3

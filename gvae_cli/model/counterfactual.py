@@ -135,7 +135,7 @@ def find_edit(
     else:
         paint = Paint.opaque(trained.decode_edit(before, unposed))
     pose = None if unposed.equal(after) else pose_change(trained, before, after)
-    return Edit(paint.only(painted), pose)
+    return Edit(paint.times(painted), pose)
 
 
 def edits_of(trained: Trained, start: Start, after: ExportedLatents) -> Iterator[Edit]:

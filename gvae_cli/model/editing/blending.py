@@ -11,10 +11,12 @@ from gvae_cli.model.editing.filters import centres
 from gvae_cli.model.editing.paint import Paint
 from gvae_cli.model.editing.redrawing import redrawn
 from gvae_cli.model.editing.retouching import Retouch, integrated
-from gvae_cli.model.editing.strength import aims_between, strengths
+from gvae_cli.model.editing.strength import Aim, aims_between, strengths
 from gvae_cli.model.trained import Trained
 
 PROBES = 16
+SHORTEST = 1.0
+"""In standard deviations, of a step that is drawn as it is."""
 SPREAD, COVERED = 0.48, (0.15, 0.6)
 """A dial retouches if what redrawing would cover is spread so widely, and is such a share of the frame."""
 
@@ -64,28 +66,35 @@ def redrawn_share(trained: Trained, dial: Dial) -> float:
     return 0.0 if retouches(trained, dial) else extent(trained, dial).share
 
 
+def share_of_step(aim: Aim) -> Tensor:
+    """[N]. A short step would drown in the decoder's drift, so it is made as this share of a longer one."""
+    length = (aim.after - aim.before).abs().amax(1)
+    return (length > 0) * 1.0 if aim.dial.classes else (length / SHORTEST).clamp(max=1)
+
+
 def blend(trained: Trained, x: Tensor, before: ExportedLatents, after: ExportedLatents) -> Paint:
     """For images `x` with the latents `before`. Latents that are no attribute's are just set, and redrawn."""
     (aims, rest), own = aims_between(trained.settable_dials, before, after), trained.edited(before, before)
     old, pushes, retouched = trained.render(own), dict[int, Tensor](), dict[int, Retouch]()
-    for index, aim in enumerate(aims):
-        alone = aim.alone(before)
+    shares, opacity = list(map(share_of_step, aims)), (rest != before).any(1) * 1.0
+    for index, (aim, share) in enumerate(zip(aims, shares, strict=True)):
         if retouches(trained, aim.dial):
-            retouched[index] = Retouch.between(x, old, trained.decode_edit(before, alone))
+            longer = before.lerp(aim.alone(before), 1 / share.clamp(min=1e-6)[:, None])
+            retouched[index] = Retouch.between(x, old, trained.decode_edit(before, longer))
         else:
-            pushes[index] = trained.edited(before, alone) - own
-    origin = trained.edited(before, rest)
+            pushes[index], opacity = trained.edited(before, aim.alone(before)) - own, opacity.maximum(share)
+    origin, opacity = trained.edited(before, rest), opacity.where(opacity > 0, 1)[:, None]
 
     def paint(strength: Tensor) -> Paint:
-        z = sum((strength[:, index, None] * push for index, push in pushes.items()), origin)
+        z = sum((strength[:, index, None] / opacity * push for index, push in pushes.items()), origin)
         drawn = (
             Paint(torch.zeros_like(x), torch.zeros_like(x[:, :1]))
             if z.equal(own)
-            else redrawn(x, old, trained.render(z))
+            else redrawn(x, old, trained.render(z)).times(opacity)
         )
         if not retouched:
             return drawn
-        weighted = [(strength[:, index].view(-1, 1, 1, 1), each) for index, each in retouched.items()]
+        weighted = [((strength[:, at] * shares[at]).view(-1, 1, 1, 1), each) for at, each in retouched.items()]
         velocity = torch.stack([weight * each.velocity for weight, each in weighted]).sum(0)
         return Paint(
             sum((weight * each.tint for weight, each in weighted), drawn.colour), drawn.cover, integrated(velocity)

@@ -24,9 +24,9 @@ class Paint:
     def opaque(cls, rendering: Tensor) -> "Paint":
         return cls(rendering, torch.ones_like(rendering[:, :1]))
 
-    def only(self, rows: Tensor) -> "Paint":
-        """With no paint for the examples where `rows`, [N], is false."""
-        kept = rows.view(-1, *(1,) * (self.colour.dim() - 1))
+    def times(self, shares: Tensor) -> "Paint":
+        """With so much of each example's paint, [N]."""
+        kept = shares.view(-1, *(1,) * (self.colour.dim() - 1))
         return Paint(kept * self.colour, kept * self.cover, None if self.flow is None else kept * self.flow)
 
     def __getitem__(self, rows: slice | Tensor) -> "Paint":
