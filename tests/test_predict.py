@@ -31,7 +31,7 @@ def test_calibration_finds_the_true_probabilities_of_a_rare_class():
 
 def test_a_few_right_answers_promise_little_and_fewer_promise_nothing():
     labels = torch.arange(10) % 2
-    assert 0.8 < odds(2.0 * labels - 1, labels, (50, 50)).probabilities(torch.ones(1, 1).double())[0, 1] < 0.93
+    assert 0.8 < odds(2.0 * labels - 1, labels, (50, 50)).probabilities(torch.ones(1, 1).double())[0, 1] < 0.96
     assert odds(2.0 * labels[:4] - 1, labels[:4], (50, 50)).odds == ()
 
 

@@ -116,5 +116,5 @@ def test_a_short_step_in_a_photograph_is_not_lost_in_the_decoders_drift(portrait
     )
     options = {"backbone.width": 32, "train.perceptual": 0, "train.regularisation": [0.5, 0.5]}
     model = api.train(x, {"skin": skin(x)}, latent_dim=12, steps=300, batch_size=32, options=options)
-    step = float(skin(x).std()) / 10
+    step = float(skin(x).std()) / 50
     assert ((skin(model.edit(x[::4], skin=f"+={step}")) - skin(x[::4])) / step - 1).abs().median() < 0.3

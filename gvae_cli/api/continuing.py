@@ -62,7 +62,7 @@ def inherited(parent: Trained, asked: Settings) -> Layer:
             "perceptual_weights"
         ]
     settings["train"] |= {
-        "lr": train.lr * (1 if parent.config.parent else GENTLER),
+        "lr": round(train.lr * (1 if parent.config.parent else GENTLER), 15),
         "regularisation": [train.regularisation[1]] * 2,
     }
     if shareable_name(name := asked["backbone"]["name"]) == shareable_name(settings["backbone"]["name"]):

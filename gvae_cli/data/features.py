@@ -54,7 +54,7 @@ def decimals_of(values: np.ndarray) -> int:
     """How many digits follow the point; for numbers that were never rounded, enough for their range."""
     known = values[~np.isnan(values)]
     most = most_decimals(np.ptp(known)) if len(known) else 0
-    return next((digits for digits in range(most) if (known.round(digits) == known).all()), most)
+    return next((digits for digits in range(most) if np.abs(known.round(digits) - known).max() < 0.1**most / 10), most)
 
 
 def as_vectors(columns: Collection[Column]) -> np.ndarray:

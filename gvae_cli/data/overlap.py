@@ -133,7 +133,7 @@ def split_by_record(data: Dataset, record: Dataset, halving: DataConfig, scored:
             )
             else ""
         )
-        aloud(f"In training, the model met {trained.sum():,} of these examples{by_id}{subjects}. None is held out.")
+        aloud(f"In training, the model met {trained.sum():,} of these examples{by_id}{subjects}. Those are left out.")
     if (train := among(data, record, "train")).sum() < max(1, min((~met).sum(), len(record.splits["train"]) / 2)):
         return replace(halved(data, halving, met), trained_on=np.flatnonzero(met))
     sides = {split: among(data, record, split) for split in ("validation", "test", "all")}

@@ -14,15 +14,15 @@ FEWEST, DOUBT = 5, 0.5
 def calibrated(dial: Dial, attribute: Attribute, slots: Tensor, labels: Tensor) -> Dial:
     """One slope, and a bias for each class, from examples that training did not fit: [N, slots] and [N].
 
-    Training counts every class alike, so the biases start at the classes' shares. The labels are smoothed, so that N
-    right answers never promise more than about N in N + 1.
+    Training counts every class alike, so the biases start at the classes' shares. The labels are smoothed by
+    Jeffreys' prior, so that N right answers still leave a doubt of about one in 2N.
     """
     if (count := int((known := ~labels.isnan()).sum())) < FEWEST or not slots.isfinite().all():
         return dial
     scores, shares = dial.scores(slots[known].double()), torch.tensor(attribute.counts).double().log()
     spread, learned = scores.std().clamp(min=1e-6), torch.zeros(1 + len(shares), dtype=torch.double, requires_grad=True)
     optimiser = torch.optim.LBFGS([learned], max_iter=100, line_search_fn="strong_wolfe")
-    smoothing = len(shares) / (len(shares) - 1) / (count + 2)
+    smoothing = len(shares) / (len(shares) - 1) / (2 * count + 2)
 
     def loss() -> Tensor:
         optimiser.zero_grad()
