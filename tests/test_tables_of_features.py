@@ -53,6 +53,16 @@ def test_every_kind_of_file_gives_the_same_data(name):
     assert found.data.preprocess == clean.data.preprocess
 
 
+def test_units_totals_and_notes_are_no_examples(clinic):
+    clean, (header, *rows) = plan(NEW), NEW.to_csv(index=False).splitlines()
+    lines = [header, ",mg/l,°C,mmHg,m,,,years", *rows, "Mean,26,37,140,1.7,,,50", "Source: our clinic"]
+    Path("t.csv").write_text("\n".join(lines), encoding="utf-8")
+    assert plan_for("t.csv", attrs="sick,age").data.fingerprint() == clean.data.fingerprint()
+    clinic.edit_files("t.csv", {"sick": "yes"}, out="out")
+    edited = Path("out/t.csv").read_text(encoding="utf-8").splitlines()
+    assert edited[:2] + edited[-2:] == lines[:2] + lines[-2:]
+
+
 def test_gaps_stay_gaps_and_a_word_has_a_value_of_its_own():
     found = plan(NEW)
     x = found.data.examples(np.arange(80))

@@ -17,6 +17,7 @@ from gvae_cli.api.outputs import outputs_for
 from gvae_cli.api.rows import edit_rows, edit_vectors, kept_values
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
+from gvae_cli.data.asides import read_features
 from gvae_cli.data.files import atomic
 from gvae_cli.data.ledger import written_by_gvae
 from gvae_cli.data.originals import Original, read_original
@@ -28,7 +29,7 @@ from gvae_cli.data.readers.folder import find_images
 from gvae_cli.data.readers.numpy_files import load_arrays
 from gvae_cli.data.rewriting import rewrite
 from gvae_cli.data.stacks import Stack
-from gvae_cli.data.tables import TABLES, read_table
+from gvae_cli.data.tables import TABLES
 from gvae_cli.data.volumes import require_flat
 from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_whole, edits_of, wanted_latents
 from gvae_cli.model.trained import Trained, Values, listed
@@ -108,7 +109,7 @@ def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> t
 
 
 def write_table(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
-    table, cells, readings = edit_rows(trained, read_table(source), job.values, job.keep, job.rendered)
+    table, cells, readings = edit_rows(trained, read_features(source), job.values, job.keep, job.rendered)
     rewrite(table, cells, target)
     return ids_in(table, trained.header.preprocess) or range(len(table.cells)), readings
 
@@ -196,7 +197,7 @@ def all_values(trained: Trained, values: Values, table: Path | None, files: dict
         elif source.suffix.lower() == ".npy":
             count = len(as_batch(load_arrays(source)[source.stem], preprocess))
         else:
-            ids, count = ids_in(rows := read_table(source), preprocess), len(rows.cells)
+            ids, count = ids_in(rows := read_features(source), preprocess), len(rows.cells)
         values = spelled_out(trained, values, from_table(trained, table, source, ids, count) if table else {})
     trained.set(torch.zeros(count, len(trained.names)), values)
     return values

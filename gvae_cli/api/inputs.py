@@ -12,11 +12,12 @@ from torch import Tensor
 
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import given_array
+from gvae_cli.data.asides import read_features
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.features import vectors_for
 from gvae_cli.data.pixels import Whole, from_pixels, model_input, range_of
 from gvae_cli.data.rasters import Raster, from_pillow, read_image
-from gvae_cli.data.tables import TABLES, Table, read_table
+from gvae_cli.data.tables import TABLES, Table
 
 Example: TypeAlias = str | Path | Image.Image | np.ndarray | Tensor | pd.DataFrame | pd.Series
 Examples: TypeAlias = Example | Sequence[Example]
@@ -46,7 +47,7 @@ def unpacked(examples: Examples, preprocess: Preprocess) -> Iterator[tuple[Raste
     elif isinstance(examples, Image.Image):
         yield from_pillow(examples), "The image"
     elif isinstance(examples, str | Path) and Path(examples).suffix.lower() in TABLES:
-        yield vectors_for(read_table(Path(examples).expanduser()), preprocess)
+        yield vectors_for(read_features(Path(examples).expanduser()), preprocess)
     elif isinstance(examples, str | Path):
         yield read_image(Path(examples).expanduser()), str(examples)
     elif not isinstance(examples, Iterable):

@@ -10,6 +10,7 @@ import numpy as np
 from gvae_cli.core import Attribute
 from gvae_cli.core.errors import UserError, aloud, choose, counted, some
 from gvae_cli.data import arrays
+from gvae_cli.data.asides import read_features
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Feature, Preprocess
 from gvae_cli.data.dataset import Dataset
@@ -20,7 +21,7 @@ from gvae_cli.data.labels import hint_at_group, join_labels, split_of
 from gvae_cli.data.names import is_file_name
 from gvae_cli.data.signals import numbered_run, signal_in
 from gvae_cli.data.stores import ArrayStore, hashes_of
-from gvae_cli.data.tables import Table, read_table
+from gvae_cli.data.tables import Table
 from gvae_cli.data.words import folded, words_in
 
 MOST_WORDS = 32
@@ -158,7 +159,7 @@ def measured(table: Table, names: list[str], config: DataConfig) -> tuple[np.nda
 
 
 def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute] | None) -> Dataset:
-    table = read_table(Path(config.source)).spelled_as(each.name for each in known or ())
+    table = read_features(Path(config.source)).spelled_as(each.name for each in known or ())
     if config.crop or config.image_size:
         raise UserError(f"{table.path.name} holds features, which have no size. Leave out --crop and --image-size.")
     labels = label_columns(table, config, known)
