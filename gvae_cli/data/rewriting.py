@@ -37,7 +37,7 @@ def as_text(table: Table, name: str, new: NewCells, unmet: Callable[[str], str] 
     if new.decimals is None:
         spellings = {meaning(each): each for each in cells.value_counts().index[::-1]}
         return {row: spellings.get(meaning(word)) or unmet(word) for row, word in new.values.items()}
-    numbers = [match[0] for each in cells[:1000] if (match := DIGITS.search(each))]
+    numbers = DIGITS.findall("\n".join(cells[:1000]))
     written = " ".join(numbers)
     commas = re.search(r"\d,(\d\d?|\d{4,})\b|\b0,", written) or (
         table.has_decimal_commas and not re.search(r"\.(\d\d?|\d{4,})\b", written)
@@ -46,37 +46,27 @@ def as_text(table: Table, name: str, new: NewCells, unmet: Callable[[str], str] 
     usual = {len(each.partition(point)[2]) for each in numbers}
     is_fixed = len(usual) == 1 and max(usual) >= new.decimals
     digits = max(usual) if is_fixed else new.decimals
-
-    def text(old: str, value: float) -> str:
-        number = (
-            f"{value:z.{digits}f}" if is_fixed else np.format_float_positional(round(value, digits) + 0.0, trim="-")
-        )
-        number = number.replace(".", point)
-        return DIGITS.sub(number, old, 1) if DIGITS.search(old := old.translate(PLAIN)) else number
-
-    return {
-        row: text(old, value) for (row, value), old in zip(new.values.items(), cells[new.values.index], strict=True)
-    }
+    texts = [f"{value:z.{digits}f}".replace(".", point) for value in new.values.tolist()]
+    texts = texts if is_fixed or not digits else [each.rstrip("0").rstrip(point) for each in texts]
+    if re.search(r"[^\d.,\n+-]", "\n".join(olds := cells[new.values.index].tolist())):
+        pairs = zip((old.translate(PLAIN) for old in olds), texts, strict=True)
+        texts = [DIGITS.sub(text, old, 1) if DIGITS.search(old) else text for old, text in pairs]
+    return dict(zip(new.values.index.tolist(), texts, strict=True))
 
 
 def rewrite_text(table: Table, rewrites: Rewrites, target: Path) -> None:
     """Every other byte stays, and with them the quotes, line ends, titles and marks for what is missing."""
     text, delimiter = table.path.read_bytes().decode(), re.escape(table.delimiter)
-    new = {
-        (row, at): cell
-        for at, name in enumerate(table.cells)
-        if name in rewrites
-        for row, cell in as_text(table, name, rewrites[name], inert_text).items()
-    }
-    row, column = 1, 0
+    new = [as_text(table, name, rewrites[name], inert_text) if name in rewrites else {} for name in table.cells]
+    row, column, needs_quotes = 1, 0, re.compile(rf'["\r\n{delimiter}]').search
 
     def changed(match: re.Match[str]) -> str:
         nonlocal row, column
-        cell, (lead, old, end) = new.get((row, column)), match.groups()
+        cell, (lead, old, end) = new[column].get(row) if column < len(new) else None, match.groups()
         row, column = (row, column + 1) if end == table.delimiter else (row + 1, 0)
         if cell is None:
             return match[0]
-        quoted = old.startswith('"') or re.search(rf'["\r\n{delimiter}]', cell)
+        quoted = old.startswith('"') or needs_quotes(cell)
         return lead + ('"' + cell.replace('"', '""') + '"' if quoted else cell) + end
 
     field = rf'(\ufeff? *)((?:"(?:[^"]|"")*")?[^\r\n{delimiter}]*)({delimiter}|\r\n?|\n|\Z)'
