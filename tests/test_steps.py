@@ -59,6 +59,13 @@ def test_a_step_moves_a_rows_own_label(clinic):
     assert (edited["pressure"] - young["pressure"]).median() == pytest.approx(8, abs=1.6)
 
 
+def test_a_rows_range_goes_by_its_own_label(clinic, said):
+    clinic.edit(NEW, age=79)
+    assert "outside" not in said()
+    clinic.edit(NEW, age=81)
+    assert "'age' is set to 81. That is outside its training range, 20 to 79" in said()
+
+
 def test_the_command_takes_steps_and_names_that_end_in_a_sign(gvae, widener, files):
     gvae("edit", widener.path, "in", "--set", "width -= 0.01", "--set", "CD4+=true", "--out", "out")
     table = pd.read_csv("out/edits.csv")

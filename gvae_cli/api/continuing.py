@@ -58,9 +58,8 @@ def inherited(parent: Trained, asked: Settings) -> Layer:
     for key in (*BUDGETS, "patience", "validate_every", "perceptual_weights"):
         settings["train"].pop(key, None)
     if own_config(parent) and train.perceptual_weights:
-        settings["train"]["perceptual_weights"] = read_settings(parent.path.with_name(CONFIG))["train"][
-            "perceptual_weights"
-        ]
+        local = read_settings(parent.path.with_name(CONFIG))["train"]
+        settings["train"]["perceptual_weights"] = local.get("perceptual_weights")
     settings["train"] |= {
         "lr": round(train.lr * (1 if parent.config.parent else GENTLER), 15),
         "regularisation": [train.regularisation[1]] * 2,

@@ -233,7 +233,7 @@ def edit_files(
         elif rows is not None:
             write_csv(listing, rows)
     say_unproven(trained, job.values)
-    say_outside(trained, readings.before, readings.wanted)
+    say_outside(trained, readings.stated, readings.asked)
     if rows is None:
         return Outcome(len(files), out)
     return Outcome(len(files), out, rows["result"].value_counts().to_dict(), listing)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,7 @@ def own_labels(trained: Trained, table: Table, values: Values) -> Labels:
 def from_own_labels(trained: Trained, values: Values, labels: Labels) -> Values:
     """A row of 50 that is set to 60 takes a step of 10, whatever age the model reads in it."""
 
-    def stepped(dial: Dial, value: Value | None, own: float) -> Value | None:
+    def stepped(dial: Dial, value: Value | None, own: float) -> Any:
         if value is None or is_step(value) or np.isnan(own):
             return value
         step = dial.offset + dial.unit * dial.latents(value)[0] - own
@@ -77,7 +78,7 @@ def from_own_labels(trained: Trained, values: Values, labels: Labels) -> Values:
     for name, value in values.items():
         if (dial := trained.named_dial(name)) in labels and dial and not dial.classes:
             each = for_each(value, len(labels[dial]))
-            found[name] = [stepped(dial, *pair) for pair in zip(each, labels[dial], strict=True)]  # type: ignore[misc]
+            found[name] = [stepped(dial, *pair) for pair in zip(each, labels[dial], strict=True)]
     return found
 
 
@@ -98,10 +99,8 @@ def new_labels(trained: Trained, values: Values, labels: Labels, index: pd.Index
             words = np.array(answers[dial.name] or dial.classes, object)[wanted]
             found[dial.name] = NewCells(pd.Series(words, index)[given.notna() & (wanted != own)])
         else:
-            numbers = pd.Series(np.where(given.map(is_step), own + wanted - dial.offset, wanted), index)[
-                given.notna()
-            ].dropna()
-            numbers = numbers.round(max(0, 4 - int(np.log10(dial.unit))))
+            numbers = pd.Series(np.where(given.map(is_step), own + wanted - dial.offset, wanted), index)
+            numbers = numbers[given.notna()].dropna().round(max(0, 4 - int(np.log10(dial.unit))))
             found[dial.name] = NewCells(numbers, decimals_of(np.append(numbers, own)))
     return found
 
@@ -116,6 +115,10 @@ def edit_rows(
     trained.set(torch.zeros(len(x), len(trained.names)), values)  # So that a wrong number of values is named.
     labels, kept = own_labels(trained, table, values), kept_values(trained, keep, values, list(table.cells))
     edited, readings = edit_vectors(trained, x, from_own_labels(trained, values, labels), kept, rendered, labels)
+    stated = readings.before.clone()
+    for dial, own in (pair for pair in labels.items() if not pair[0].classes):
+        stated[~np.isnan(own), dial.slots[0]] = torch.tensor((own[~np.isnan(own)] - dial.offset) / dial.unit).float()
+    readings = replace(readings, stated=stated, asked=trained.set(stated, values))
     frame, changed = as_frame(edited, preprocess).set_axis(table.cells.index), ~torch.isclose(edited, x, 0, 0, True)
     cells = {
         each.name: NewCells(frame[each.name][rows], None if each.classes else each.decimals)
@@ -141,7 +144,7 @@ def edited_rows(
         )
         edited = as_frame(x, preprocess) if preprocess.features and files_among(examples) else unscaled(x, preprocess)
     say_unproven(trained, values)
-    say_outside(trained, readings.before, readings.wanted)
+    say_outside(trained, readings.stated, readings.asked)
     if short := fell_short(trained, readings).sum():
         aloud(f"{short:,} of {len(readings.before):,} edits fell short. `edit_files` lists them.")
     return edited

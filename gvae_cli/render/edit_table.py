@@ -28,11 +28,16 @@ class Readings:
     after: ExportedLatents
     change: Tensor
     """[N]: the root mean square difference from the original, as the model sees both."""
+    stated: ExportedLatents
+    asked: ExportedLatents
+    """As `before` and `wanted`, but by a table's own labels, where it has them."""
 
     @classmethod
     def of(cls, trained: Trained, start: Start, wanted: ExportedLatents, edited: Tensor) -> "Readings":
         assert start.x is not None
-        return cls(start.z, wanted, trained.encode(edited).mean, squared_errors(edited, start.x).sqrt())
+        return cls(
+            start.z, wanted, trained.encode(edited).mean, squared_errors(edited, start.x).sqrt(), start.z, wanted
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Readings"]) -> "Readings":
