@@ -332,7 +332,7 @@ def test_another_model_on_the_port_is_noticed(page, guided):
         expect(page.get_by_role("alert")).to_contain_text("another model: twin.safetensors")
         expect(button(page, "Download")).to_be_disabled()
         button(page, "Reload").click()
-        expect(page.get_by_text("No dial has a verdict, as this checkpoint is not with")).to_be_visible()
+        expect(page.get_by_text("No dial has a verdict, as no heldout.json beside it")).to_be_visible()
         expect(page.locator("#held-out p")).to_have_text(re.compile("does not say where its data is.$"))
 
 
