@@ -1,6 +1,7 @@
 """Predictions, and their probabilities."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import torch
 from gvae_cli import api
 from gvae_cli.core import Attribute, Dial
 from gvae_cli.model.calibration import calibrated
-from helpers import patients
+from helpers import block, patients
 
 BINARY = Dial(name="sick", kind="choice", slots=(0,), classes=("no", "yes"))
 
@@ -65,3 +66,14 @@ def test_without_validation_there_are_classes_but_no_probabilities(blocks, said)
 def test_a_model_with_no_dial_has_nothing_to_predict(blocks):
     with pytest.raises(api.UserError, match="no dial to read"):
         api.train(blocks, guide="none", steps=1).predict(blocks)
+
+
+def test_an_image_file_needs_no_extension(guided, blocks):
+    Path("scan").write_bytes((path := blocks / "tall/tall0.png").read_bytes())
+    assert np.array_equal(guided.encode("scan"), guided.encode(path))
+
+
+def test_a_grey_model_renders_a_colour_array_with_its_channels_last(gvae, guided):
+    np.save("colour.npy", np.stack([block(10, 3, 3, 6)] * 2)[..., None].repeat(3, 3))
+    gvae("edit", guided.path, "colour.npy", "--set", "class=wide", "--rendered", "--out", "out")
+    assert np.load("out/colour.npy").shape == (2, 16, 16, 1)

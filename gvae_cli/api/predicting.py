@@ -18,7 +18,7 @@ from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.load import read_examples
 from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers.feature_table import ids_in
-from gvae_cli.data.tables import Table
+from gvae_cli.data.tables import TABLES, Table
 from gvae_cli.evaluation.fewshot import Encoded, classify
 from gvae_cli.evaluation.verdicts import READING, reads, skill
 from gvae_cli.model.trained import Trained
@@ -84,7 +84,8 @@ def say_trained_on(trained: Trained, data: Dataset, rows: np.ndarray) -> None:
 def is_data_set(examples: object) -> bool:
     """Whether it is what `--data` names, or a torch Dataset, and not one example or a batch."""
     if isinstance(examples, str | Path):
-        return Path(examples).suffix.lower() not in SUFFIXES
+        suffix = (path := Path(examples).expanduser()).suffix.lower()
+        return suffix in (".zip", ".npy", ".npz", *TABLES) if path.is_file() else suffix not in SUFFIXES
     return isinstance(examples, torch.utils.data.Dataset)
 
 

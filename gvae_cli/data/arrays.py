@@ -148,11 +148,8 @@ def in_data_units(x: Tensor, preprocess: Preprocess) -> Tensor:
 
 def laid_out_as(batch: np.ndarray, given: np.ndarray) -> np.ndarray:
     """[N, *shape] → the axes that were given, as far as its size allows."""
-    if (
-        batch.ndim == 4
-        and given.ndim > 2
-        and given.shape[-1] == batch.shape[1] > 1
-        and (given.shape[-3] != batch.shape[1] or batch.shape[1] == 3)
-    ):
-        batch = batch.transpose(0, 2, 3, 1)
+    if batch.ndim == 4 and given.ndim > 2:
+        channels, first, last = batch.shape[1], given.shape[-3], given.shape[-1]
+        if (first != channels == last) if is_stack(batch.shape[1:]) else last == 3:
+            batch = batch.transpose(0, 2, 3, 1)
     return batch.reshape(given.shape) if batch.size == given.size else batch
