@@ -3,14 +3,9 @@
 import json
 import re
 import shutil
-import signal
-import socket
-import subprocess
 import tarfile
 import threading
 from base64 import b64decode
-from contextlib import contextmanager
-from http.client import HTTPConnection
 from io import BytesIO
 from pathlib import Path
 
@@ -20,28 +15,16 @@ from PIL import Image
 
 from gvae_cli import api
 from gvae_cli.api.datasets import data_for
-from helpers import GVAE, bars, block, free_port, kind_of_block, save
+from helpers import bars, block, free_port, kind_of_block, save
 
 pytest.importorskip("fastapi")
 playwright = pytest.importorskip("playwright.sync_api")
 
-from gvae_cli.explorer import description, downloads, held_out, ports, routes, starts  # noqa: E402
-from gvae_cli.explorer.server import server_for  # noqa: E402
+from gvae_cli.explorer import description, held_out, ports, routes, starts  # noqa: E402
+from served import fail, serving  # noqa: E402
 
 expect = playwright.expect
 MARKUP = "<img src=x>"
-
-
-@contextmanager
-def serving(model, port=0):
-    server = server_for(model)
-    with ports.listen(port) as listener:
-        (thread := threading.Thread(target=server.run, args=([listener],))).start()
-        try:
-            yield listener.getsockname()[1]
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture(scope="module")
@@ -134,10 +117,6 @@ def drop(page, path):
         session.send("Input.dispatchDragEvent", {"type": kind, "x": 100, "y": 100, "data": data})
 
 
-def fail(*_):
-    raise RuntimeError("on purpose")
-
-
 def test_the_original_stands_beside_the_edit(page, port, blocks):
     visit(page, port)
     open_file(page, blocks / "tall/tall0.png")
@@ -187,11 +166,6 @@ def test_the_download_is_named_after_the_file_and_the_dials(page, port, blocks):
     button(page, "square").click()
     page.get_by_label("z7").press("End")
     assert downloaded(page)[0] == "é 1_class=square_z7=2.5.PNG"
-
-
-def test_long_names_are_cut_and_still_differ():
-    names = {downloads.file_name("é" * 200, {"age": age}, ".png") for age in (1.0, 2.0)}
-    assert len(names) == 2 and all(len(name.encode()) < 255 for name in names)
 
 
 def test_it_says_what_each_dial_is(page, port, untrained_port):
@@ -343,17 +317,6 @@ def test_the_address_outlives_a_restart(page, guided, monkeypatch):
             visit(page, usual)
 
 
-def test_a_taken_port_is_passed_over_unless_it_was_asked_for(guided, gvae, monkeypatch):
-    monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        monkeypatch.setattr(ports, "USUAL_PORT", usual := taken.getsockname()[1])
-        said = gvae("explore", guided.path).output
-        assert f"Port {usual} is taken" in said and f":{usual}/" not in said
-        assert f"Cannot use port {usual}" in gvae("explore", guided.path, "--port", usual, code=2).output
-    assert f":{usual}/" in gvae("explore", guided.path).output
-    assert f":{usual}/" not in gvae("explore", guided.path, "--port", 0).output
-
-
 def test_the_strip_holds_only_held_out_images(page, port, guided, blocks):
     data = data_for(guided.trained)
     visit(page, port)
@@ -396,56 +359,3 @@ def test_an_old_run_of_vectors_has_charts_and_no_verdicts(page, old_runs):
         assert shown(page).tobytes() != shown(page, "original").tobytes()
         expect(page.locator("#picture")).to_have_css("image-rendering", "auto")
         expect(button(page, "Open…")).to_be_hidden()
-
-
-def test_a_zip_gives_its_own_files(blocks):
-    archive = shutil.make_archive("blocks", "zip", blocks)
-    strip = held_out.HeldOutStrip(api.train(archive, steps=2, batch_size=8, out="run", device="cpu").trained)
-    chosen = strip.start(strip.data().splits["test"][0])
-    assert chosen.file == (blocks / chosen.name).read_bytes()
-    with pytest.raises(api.UserError, match="not held out"):
-        strip.start(strip.data().splits["train"][0])
-
-
-def test_a_named_set_is_not_downloaded(guided, monkeypatch):
-    config = guided.trained.config
-    named = config.model_copy(update={"data": config.data.model_copy(update={"source": "omniglot"})})
-    monkeypatch.setattr(guided.trained, "config", named)
-    monkeypatch.setattr(held_out, "data_for", fail)
-    monkeypatch.setenv("GVAE_DATA", ".")
-    with pytest.raises(api.UserError, match="'omniglot' is not in"):
-        held_out.HeldOutStrip(guided.trained).data()
-
-
-def ask(port, path, body=None, **headers):
-    connection = HTTPConnection("127.0.0.1", port, timeout=30)
-    connection.request("GET" if body is None else "POST", path, body, {"Content-Type": "application/json"} | headers)
-    return connection.getresponse()
-
-
-def test_it_checks_the_host_and_its_input(port, monkeypatch):
-    own = {"X-Model": json.load(ask(port, "/model"))["identity"]}
-    token = json.load(ask(port, "/start/random?seed=1", "", **own))["token"]
-    assert "script-src 'self'" in ask(port, "/").headers["Content-Security-Policy"]
-    assert ask(port, "/model", Host="elsewhere.test").status == 400
-    assert ask(port, "/page/missing.js").status == 404
-    assert ask(port, "/held-out").status == 409
-    assert ask(port, "/edit", '{"token": "gone", "values": {}}', **own).status == 410
-    for values in ({"z11": 1}, {"z1": 1e9}, {"z1": "nan"}, {"class": "round"}):
-        assert ask(port, "/edit", json.dumps({"token": token, "values": values}), **own).status == 400
-    monkeypatch.setattr(routes, "MAX_UPLOAD", 4)
-    assert "over the limit" in json.load(ask(port, "/start/file?name=a.png", "12345", **own))["detail"]
-
-
-def test_the_command_serves_until_it_is_interrupted(guided):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*GVAE, "explore", guided.path, "--port", "0"], **pipes) as server:
-        try:
-            port = int(re.search(r"http://127\.0\.0\.1:(\d+)", server.stdout.readline())[1])
-            own = {"X-Model": json.load(ask(port, "/model"))["identity"]}
-            while json.load(ask(port, "/held-out", **own)) is None:
-                pass
-            server.send_signal(signal.SIGINT)
-            assert not re.search("Traceback|score", server.communicate(timeout=30)[1])
-        finally:
-            server.kill()
