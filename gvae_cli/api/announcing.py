@@ -66,20 +66,21 @@ def opening(trainer: Trainer[VaeLearner], run: Run, validates: bool, default_dat
     )
     network, step, steps = trainer.learner.network, trainer.schedule.step, trainer.plan.steps
     held, validation = (len(data.splits[split]) for split in (data.held_out, "validation"))
-    counts = f"{spec.size:,} to train on, {validation:,} to validate on and {held:,} held out"
+    aside = f"{held:,} held out" if data.checked else f"{held:,} to score"
+    counts = f"{spec.size:,} to train on, {validation:,} to validate on and {aside}"
     if data.held_out == "validation":
-        counts = f"{spec.size:,} to train on and {held:,} held out for validation"
-    yield f"Data: {name}, {counts.replace('held out', 'held out' if data.checked else 'to score')}, each {shape}"
+        counts = f"{spec.size:,} to train on and {aside} for validation"
+    yield f"Data: {name}, {counts}, each {shape}"
     if features := data.preprocess.features:
         yield f"  features: {some(each.name + ' (words)' * bool(each.classes) for each in features)}"
     if any(dial.attribute for dial in network.dials()):
         for attribute in spec.attributes:
-            yield (f"  {attribute_line(attribute, spec.size)}")
+            yield f"  {attribute_line(attribute, spec.size)}"
             if validates and spec.set_size == 1 and (missing := unvalidated(attribute, data)):
-                yield (f"    Validation has no example of {some(missing, 5)}, so its reading says nothing of that.")
-    yield (f"Preset: {config.preset}, {trainer.plan.origins.get('preset', 'as stored')}")
+                yield f"    Validation has no example of {some(missing, 5)}, so its reading says nothing of that."
+    yield f"Preset: {config.preset}, {trainer.plan.origins.get('preset', 'as stored')}"
     if line := augmentation_line(trainer.plan):
-        yield (line)
+        yield line
     first, last = config.train.regularisation
     kl_weight = "" if first == last == 1 else f", KL weight {first:g}" + f" to {last:g}" * (first != last)
     guides = " + ".join(config.guide) or "none"
@@ -92,6 +93,6 @@ def opening(trainer: Trainer[VaeLearner], run: Run, validates: bool, default_dat
     precision = str(network.autocast or "float32").removeprefix("torch.")
     processes = f" x {trainer.world.size} processes" if trainer.world.size > 1 else ""
     resumed = f", resumed at step {step:,}" if step else f", from {config.parent}" if config.parent else ""
-    yield (f"Run: {run.folder}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}")
+    yield f"Run: {run.folder}, {budget} on {trainer.world.device}{processes} in {precision}{resumed}"
     if not validates and (config.data.validation_share or config.train.patience):
-        yield ("There are too few examples to validate on, so the run cannot end early or see overfitting.")
+        yield "There are too few examples to validate on, so the run cannot end early or see overfitting."

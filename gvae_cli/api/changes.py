@@ -59,7 +59,7 @@ def cells_as_values(trained: Trained, table: Table, column: str, name: str) -> l
     ):
         return cells.tolist()
     found = column_of(table, column, "continuous")
-    if found.unit and found.unit.casefold() != (dial.suffix or found.unit).casefold():
+    if found.in_other_unit_than(dial.suffix):
         raise UserError(f"{table.path} gives '{name}' in {found.unit}, but the model has it in {dial.suffix}.")
     return found.values.tolist()
 

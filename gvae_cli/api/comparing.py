@@ -10,7 +10,7 @@ from gvae_cli.api.model import Model, load
 from gvae_cli.config.settings import flattened, read_settings
 from gvae_cli.core import Results, Settings, UserError
 from gvae_cli.core.errors import aloud
-from gvae_cli.data.files import atomic
+from gvae_cli.data.files import atomic, check_suffix
 from gvae_cli.data.outputs import Outputs
 from gvae_cli.render.comparison import passages
 from gvae_cli.render.display import Findings
@@ -85,8 +85,8 @@ def compare(
     listed = [each for run in runs for each in (run if isinstance(run, list | tuple) else [run])]
     if not 2 <= len(listed) <= MOST_RUNS:
         raise UserError(f"Give 2 to {MOST_RUNS} runs to compare.")
-    if out is not None and Path(out).suffix.lower() != ".png":
-        raise UserError(f"Cannot write {out}: the name must end in .png.")
+    if out is not None:
+        check_suffix(Path(out), ".png")
     paths = [each.path if isinstance(each, Model) else find_checkpoint(each) for each in listed]
     headers, names = list(map(read_header, paths)), names_of(paths)
     found: list[Results] = [

@@ -167,14 +167,14 @@ def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: P
         done, targets = 0, list(images)
         while done < len(targets):
             group = {target: images[target] for target in targets[done : done + trained.chunk]}
-            originals = [] if job.rendered else first_originals(group.values())
-            values = for_rows(job.values, done, done + len(originals or group))
             if job.rendered:
-                parts.append(write_renderings(trained, group, values))
+                count = len(group)
+                parts.append(write_renderings(trained, group, for_rows(job.values, done, done + count)))
             else:
-                parts.append(write_images(trained, originals, list(group), values))
-            done += len(originals or group)
-            bar.update(len(originals or group))
+                count = len(originals := first_originals(group.values()))
+                parts.append(write_images(trained, originals, list(group), for_rows(job.values, done, done + count)))
+            done += count
+            bar.update(count)
         for target in (each for each in files if each not in images):
             write = write_array if target.suffix.lower() == ".npy" else write_table
             rows, readings = write(trained, files[target], target, job)

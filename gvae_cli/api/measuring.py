@@ -5,7 +5,8 @@ from pathlib import Path
 
 from gvae_cli.api.datasets import Tables, data_for, say_what_is_scored
 from gvae_cli.api.outputs import outputs_for
-from gvae_cli.core import Results, UserError
+from gvae_cli.core import Results
+from gvae_cli.data.files import check_suffix
 from gvae_cli.model.trained import Trained
 from gvae_cli.render import audit_text, findings
 from gvae_cli.render.display import Findings
@@ -26,8 +27,8 @@ def evaluate(
     from gvae_cli.render.report import write_report
 
     wanted, tables = wanted_metrics(metrics), [labels] if isinstance(labels, str | Path) else labels or []
-    if report and report.suffix.lower() != ".html":
-        raise UserError(f"Cannot write {report}: the name must end in .html.")
+    if report:
+        check_suffix(report, ".html")
     (outputs := outputs_for(trained, [source, *tables], force)).check(filter(None, [report]))
     data = data_for(trained, source, labels)
     say_what_is_scored(trained, data)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from gvae_cli.commands.console import note, say, say_findings, say_json
-from gvae_cli.commands.options import Code, Device, Force, Json, Seed, check_suffix, words
+from gvae_cli.commands.options import Code, Device, Force, Json, Seed, words
 
 if TYPE_CHECKING:
     from gvae_cli.api import Model
@@ -62,6 +62,7 @@ def fewshot(
 
 def label_queries(model: "Model", support: Path, query: Path, out: Path, force: bool, as_json: bool) -> None:
     from gvae_cli.api.outputs import outputs_for
+    from gvae_cli.data.files import check_suffix
     from gvae_cli.render.exports import write_predictions
 
     check_suffix(out, ".csv")

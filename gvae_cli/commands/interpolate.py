@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Checkpoint, Code, Device, Force, check_suffix, words
+from gvae_cli.commands.options import Checkpoint, Code, Device, Force, words
 
 
 def interpolate(
@@ -24,6 +24,7 @@ def interpolate(
 ) -> None:
     """Draw the way from one image to another."""
     from gvae_cli import api
+    from gvae_cli.data.files import check_suffix
 
     check_suffix(out, ".png", ".gif")
     api.load(checkpoint, device, backbone).interpolate(a, b, parts=words(part), steps=steps, out=out, force=force)

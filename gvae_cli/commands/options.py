@@ -61,10 +61,3 @@ def assignments(pairs: list[str] | None, usage: str = "--set takes NAME=VALUE, a
         if values.setdefault(name, value) != value:
             raise UserError(f"{name} is given twice, as {values[name]} and as {value}. Keep one.")
     return values
-
-
-def check_suffix(out: Path, *suffixes: str) -> None:
-    from gvae_cli.core import UserError
-
-    if out.suffix.lower() not in suffixes:
-        raise UserError(f"Cannot write {out}: the name must end in {' or '.join(suffixes)}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Checkpoint, Code, Data, Device, Force, Labels, Split, check_suffix
+from gvae_cli.commands.options import Checkpoint, Code, Data, Device, Force, Labels, Split
 
 
 def predict(
@@ -23,6 +23,7 @@ def predict(
     from gvae_cli import api
     from gvae_cli.api.outputs import outputs_for
     from gvae_cli.core.errors import counted
+    from gvae_cli.data.files import check_suffix
     from gvae_cli.render.exports import write_predictions
 
     check_suffix(out, ".csv")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Force, Seed, assignments, check_suffix
+from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Force, Seed, assignments
 
 MOST_IN_GRID = 1024
 
@@ -33,7 +33,7 @@ def sample(
     from gvae_cli.api.outputs import outputs_for
     from gvae_cli.data.arrays import unscaled
     from gvae_cli.data.features import as_frame
-    from gvae_cli.data.files import atomic
+    from gvae_cli.data.files import atomic, check_suffix
     from gvae_cli.data.rasters import is_stack
     from gvae_cli.render import pictures
     from gvae_cli.render.exports import write_frame

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from gvae_cli.commands.console import say
-from gvae_cli.commands.options import Checkpoint, Code, Device, Force, Rendered, Seed, check_suffix
+from gvae_cli.commands.options import Checkpoint, Code, Device, Force, Rendered, Seed
 
 
 def traverse(
@@ -30,6 +30,7 @@ def traverse(
 ) -> None:
     """Draw what happens as a latent is turned."""
     from gvae_cli import api
+    from gvae_cli.data.files import check_suffix
 
     check_suffix(out, ".png", ".gif")
     model = api.load(checkpoint, device, backbone)

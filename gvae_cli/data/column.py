@@ -41,6 +41,10 @@ class Column:
         table = np.array([*(index.get(name, np.nan) for name in self.classes), np.nan])
         return Column(table[np.nan_to_num(self.values, nan=-1).astype(int)], tuple(index))
 
+    def in_other_unit_than(self, unit: str) -> bool:
+        """Where either names none, they agree."""
+        return bool(unit and self.unit) and self.unit.casefold() != unit.casefold()
+
     def names(self) -> list[str | None]:
         return [None if np.isnan(each) else self.classes[int(each)] for each in self.values.tolist()]
 

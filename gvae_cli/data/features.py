@@ -87,7 +87,7 @@ def later_column(table: Table, feature: Feature, low: float, high: float, slips:
         if new := [each for each in column.classes if each not in feature.classes]:
             aloud(f"Training had no {some(new, 4)} in '{name}', so that counts as missing.")
         return Column(column.numbered(feature.classes).values, feature.classes)
-    if feature.unit and (column.unit or feature.unit).casefold() != feature.unit.casefold():
+    if column.in_other_unit_than(feature.unit):
         raise UserError(f"{table.path} gives '{name}' in {column.unit}, but the model has it in {feature.unit}.")
     values, margin = column.values, (high - low) / 10
     far = is_far(values, low, high)

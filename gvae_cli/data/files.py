@@ -21,6 +21,11 @@ def cache_home() -> Path:
     return Path(os.environ.get("GVAE_CACHE") or platformdirs.user_cache_dir("gvae")).expanduser()
 
 
+def check_suffix(out: Path, *suffixes: str) -> None:
+    if out.suffix.lower() not in suffixes:
+        raise UserError(f"Cannot write {out}: the name must end in {' or '.join(suffixes)}.")
+
+
 def is_clutter(name: str) -> bool:
     return (name.startswith(".") and name != LEDGER) or name in ("__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir")
 

@@ -160,13 +160,9 @@ def wanted(
 
 def require_same_units(columns: dict[str, Column], known: Sequence[Attribute]) -> None:
     for each in known:
-        if (
-            each.name in columns
-            and each.unit
-            and (unit := columns[each.name].unit or each.unit).casefold() != each.unit.casefold()
-        ):
+        if each.name in columns and (column := columns[each.name]).in_other_unit_than(each.unit):
             raise UserError(
-                f"The labels give '{each.name}' in {unit}, but the model has it in {each.unit}. Convert them."
+                f"The labels give '{each.name}' in {column.unit}, but the model has it in {each.unit}. Convert them."
             )
 
 

@@ -101,7 +101,8 @@ class Original:
     options: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> "Original":
+    def read(cls, path: Path, raster: Raster | None = None) -> "Original":
+        """`raster` is its pixels, if they have been read already."""
         with opened(path) as image:
             if reason := obstacle(image):
                 raise UserError(f"{path} {reason}.")
@@ -110,7 +111,8 @@ class Original:
             if "exif" in turned.info and image.format != "TIFF":
                 options["exif"] = turned.getexif().tobytes()  # Written afresh, it has no preview of the original.
             is_plain = image.format != "TIFF" and deep is None and not image.mode.startswith("I")
-            return cls(path, from_pillow(turned) if is_plain else read_image(path), turned, deep, options)
+            raster = raster or (from_pillow(turned) if is_plain else read_image(path))
+            return cls(path, raster, turned, deep, options)
 
     def write(self, target: Path, change: Change, move: Change, between: Range) -> Tensor:
         """`move` is the part of `change` that only moves pixels, and so applies to transparency too.
@@ -172,6 +174,5 @@ def nearest_in_palette(image: Image.Image, values: np.ndarray, before: np.ndarra
 
 
 def read_original(path: Path) -> Original | Stack:
-    if path.suffix.lower() in (".tif", ".tiff") and (raster := read_image(path)).paged:
-        return Stack(path, raster)
-    return Original.read(path)
+    raster = read_image(path) if path.suffix.lower() in (".tif", ".tiff") else None
+    return Stack(path, raster) if raster and raster.paged else Original.read(path, raster)

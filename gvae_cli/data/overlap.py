@@ -125,14 +125,8 @@ def split_by_record(data: Dataset, record: Dataset, halving: DataConfig, scored:
     met = trained | related
     if met.any():
         subjects = f", and the subjects of {related.sum():,} others" * bool(related.any())
-        by_id = (
-            f" ({only:,} by their id alone)"
-            if (
-                only := (trained & new & ~np.isin(data.hashes, record.earlier.hashes)).sum()
-                * bool(data.preprocess.features)
-            )
-            else ""
-        )
+        only = (trained & new & ~np.isin(data.hashes, record.earlier.hashes)).sum()
+        by_id = f" ({only:,} by their id alone)" if only and data.preprocess.features else ""
         aloud(f"In training, the model met {trained.sum():,} of these examples{by_id}{subjects}. Those are left out.")
     if (train := among(data, record, "train")).sum() < max(1, min((~met).sum(), len(record.splits["train"]) / 2)):
         return replace(halved(data, halving, met), trained_on=np.flatnonzero(met))

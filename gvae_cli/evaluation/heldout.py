@@ -41,7 +41,7 @@ def bound(trained: Trained, data: Dataset, split: str, most: int = MOST_IMAGES) 
     metrics["squared_error"] = float((each := torch.cat(errors).double().numpy()).mean())
     if split == data.held_out and spec.set_size == 1:
         metrics |= bootstrap.Bootstrap(data, data.pick(split, most)).estimate("squared_error", bootstrap.mean(each))
-    return {"images": count, "noun": data.preprocess.noun} | metrics | {"active_latents": active}
+    return {"images": count} | metrics | {"active_latents": active}
 
 
 def read_dial(dial: Dial, means: np.ndarray) -> np.ndarray:
@@ -103,10 +103,9 @@ def dial_scores(trained: Trained, data: Dataset, split: str, most: int = MOST_IM
 def mean_image_error(data: Dataset, split: str) -> float:
     """The squared error of answering every example of a split with the mean of a sample of the training ones."""
     train, rows = data.pick("train", TRAINING_IMAGES), data.pick(split, MOST_IMAGES)
-    mean = torch.stack([torch.stack([x.nansum(0), (~x.isnan()).sum(0)]) for x in data.chunks(train)]).sum(0)
-    return sum(float(squared_errors(mean[0] / mean[1].clamp(min=1), chunk).sum()) for chunk in data.chunks(rows)) / len(
-        rows
-    )
+    total, count = torch.stack([torch.stack([x.nansum(0), (~x.isnan()).sum(0)]) for x in data.chunks(train)]).sum(0)
+    mean = total / count.clamp(min=1)
+    return sum(float(squared_errors(mean, chunk).sum()) for chunk in data.chunks(rows)) / len(rows)
 
 
 def baseline(trained: Trained, data: Dataset, split: str) -> Results:

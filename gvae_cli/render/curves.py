@@ -29,6 +29,10 @@ def panels(history: list[Results], baseline: Results) -> dict[str, tuple[str, fl
     return first | dict(list(dials.items())[:MOST_DIALS])
 
 
+def points_of(history: list[Results], key: str) -> list[tuple[int, float]]:
+    return [(line["step"], line[key]) for line in history if key in line]
+
+
 def curves(history: list[Results], baseline: Results, kept_step: int | None, cooling: Cooling | None) -> Image.Image:
     """`baseline` is on the validation images."""
     shown = panels(history, baseline)
@@ -41,7 +45,7 @@ def curves(history: list[Results], baseline: Results, kept_step: int | None, coo
             axes = plot.add_subplot(rows, columns, number, xlabel="step")
             axes.set_title(title, y=1)
             for prefix, (label, colour) in LINES.items():
-                points = [(line["step"], line[key]) for line in history if (key := f"{prefix}_{metric}") in line]
+                points = points_of(history, f"{prefix}_{metric}")
                 for _, stretch in groupby(points, lambda point: cooling and point[0] > cooling.step):
                     (handles[label],) = axes.plot(*zip(*stretch, strict=True), ".-", color=colour, markersize=4)
             if cooling:
@@ -72,9 +76,7 @@ def overlaid(histories: dict[str, list[Results]]) -> Image.Image | None:
             axes = plot.add_subplot(rows, columns, number, xlabel="step", title=title)
             for at, (name, history) in enumerate(histories.items()):
                 for prefix, style in (("train", {"linewidth": 0.8, "linestyle": ":"}), ("val", {"marker": "."})):
-                    if points := [
-                        (line["step"], line[key]) for line in history if (key := f"{prefix}_{metric}") in line
-                    ]:
+                    if points := points_of(history, f"{prefix}_{metric}"):
                         (handles[name],) = axes.plot(*zip(*points, strict=True), color=f"C{at}", markersize=3, **style)
             if metric.startswith("accuracy/"):
                 axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -9,10 +9,9 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.nn import functional as F
 
-from gvae_cli.core import UserError
 from gvae_cli.data.arrays import in_data_units
 from gvae_cli.data.config import Preprocess
-from gvae_cli.data.files import atomic
+from gvae_cli.data.files import atomic, check_suffix
 from gvae_cli.data.rasters import JPEG, is_stack
 from gvae_cli.render.text import font_for, legible, width_of
 
@@ -153,11 +152,9 @@ def frames(panels: Sequence[Panel], preprocess: Preprocess) -> list[Image.Image]
 
 def save(panels: Sequence[Panel], preprocess: Preprocess, path: Path) -> None:
     """A grid as .png, or an animation through the columns as .gif."""
-    suffix = path.suffix.lower()
-    if suffix not in (".png", ".gif"):
-        raise UserError(f"Cannot write {path}: the name must end in .png or .gif.")
+    check_suffix(path, ".png", ".gif")
     with atomic(path) as temporary:
-        if suffix == ".png":
+        if path.suffix.lower() == ".png":
             draw(panels, preprocess).save(temporary)
         else:
             first, *rest = frames(panels, preprocess)

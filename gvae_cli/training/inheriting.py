@@ -35,6 +35,7 @@ def backbone_weights(network: GuidedVae, parent: GuidedVae, sources: Tensor) -> 
     part, old, weights = parts_in(settings)[0], parent.backbone.state_dict(), network.backbone.state_dict()
     with torch.random.fork_rng([]):
         wider = part.cls(part.config(settings), network.data, size + 1).state_dict()
+    same = sources.tolist() == list(range(old_size))
     for name, larger in wider.items():
         growth = [more - own for more, own in zip(larger.shape, weights[name].shape, strict=True)]
         before = [own + each * (old_size - size) for own, each in zip(weights[name].shape, growth, strict=True)]
@@ -42,7 +43,6 @@ def backbone_weights(network: GuidedVae, parent: GuidedVae, sources: Tensor) -> 
             raise UserError(
                 "--from keeps the model's network, but these settings describe another. Leave out the backbone's."
             )
-        same = sources.tolist() == list(range(old_size))
         weights[name] = old[name] if same else rearranged(old[name], weights[name], growth, sources, old_size)
     films = {name: each for name, each in parent.backbone.named_modules() if isinstance(each, Film)}
     for name, film in network.backbone.named_modules():

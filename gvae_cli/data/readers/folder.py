@@ -44,7 +44,7 @@ def in_runs(names: Collection[str]) -> set[str]:
 def examples_among(names: Collection[str], source: Path, quiet: bool, own: Collection[str] = ()) -> list[str]:
     """The images, in natural order. Those that gvae drew are no examples, unless there is nothing else."""
     files = {
-        name for name in names if not (name.endswith(LEDGER) or (source.is_dir() and is_metadata(name)))
+        name for name in names if not (name.endswith(LEDGER) or (is_metadata(name) and source.is_dir()))
     } - in_runs(names)
     images = {name for name in files if suffix_of(name) in SUFFIXES}
     if not images:
