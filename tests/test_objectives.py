@@ -37,6 +37,15 @@ def test_the_batch_estimate_of_total_correlation(rho):
     assert (information + total_correlation + marginal).item() == pytest.approx(step.kl().item(), abs=0.08)
 
 
+def test_total_correlation_is_not_negative_in_a_small_batch_of_many_latents():
+    """The latents are independent, so the truth is 0, and it lies between the two estimates."""
+    torch.manual_seed(0)
+    step = step_of(math.sqrt(0.75) * torch.randn(128, 10), math.log(0.25))
+    weighted, stratified = (objective("beta-tcvae", beta=1, stratified=each).losses(step) for each in (False, True))
+    assert stratified["total_correlation"] < 0 < weighted["total_correlation"]
+    assert sum(weighted.values()).item() == pytest.approx(sum(stratified.values()).item())
+
+
 def test_the_discriminators_estimate_of_total_correlation():
     torch.manual_seed(0)
     factor = objective("factor-vae", gamma=1, hidden=32, depth=2, lr=3e-3)

@@ -18,6 +18,8 @@ class TcConfig(Config):
     """The weight of the total correlation."""
     gamma: NonNegativeFloat = 1.0
     """The weight of each latent's own KL."""
+    stratified: bool = False
+    """Whether an example stands for its share of the data, and not of the batch. The estimate can then fall below 0."""
 
 
 def decompose_kl(z: Tensor, posterior: Posterior, size: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -25,6 +27,9 @@ def decompose_kl(z: Tensor, posterior: Posterior, size: int) -> tuple[Tensor, Te
 
     q(z_i) is estimated from the batch, out of `size` examples: x_i itself stands for 1/size of them, and the
     others share the rest equally. The weights sum to 1, so the three values need no offset.
+
+    With `size` the batch's own, these are the terms of the batch's aggregate posterior, and the gradients are those of
+    Chen et al.'s minibatch-weighted sampling. That overstates the total correlation; the data's size understates it.
     """
     count = len(z)
     pairs = -0.5 * ((z[:, None] - posterior.mean).square() * (-posterior.logvar).exp() + posterior.logvar + LOG_2PI)
@@ -43,7 +48,7 @@ class BetaTcVae(Objective):
     config_class = TcConfig
 
     def losses(self, step: Step) -> Terms:
-        parts = decompose_kl(step.z, step.posterior, self.data.size)
+        parts = decompose_kl(step.z, step.posterior, self.data.size if self.config.stratified else len(step.z))
         weights = {
             "information": self.config.alpha,
             "total_correlation": self.config.beta,
