@@ -1,6 +1,7 @@
 """ALI's CIFAR-10 networks (Dumoulin et al., 2017) as the encoder and decoder of a VAE."""
 
 import math
+from itertools import pairwise
 
 from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
@@ -21,6 +22,8 @@ class AliConfig(SimpleConfig):
     """The standard deviation of the starting weights."""
     start_logvar: float = -3.0
     """The posterior's log-variance before training."""
+    shortcut: bool = False
+    """Whether the latents are read straight from the last feature map. ALI's two hidden layers lose its detail."""
 
 
 class AliVae(SimpleBackbone):
@@ -32,13 +35,11 @@ class AliVae(SimpleBackbone):
     def __init__(self, config: AliConfig, data: DataSpec, latent_dim: int) -> None:
         super().__init__(config, data, latent_dim)
         first, deepest, hidden = (round(config.width * channels) for channels in (32, 256, 512))
-        self.encoder = nn.Sequential(
-            stack(nn.Conv2d, data.shape[0], ENCODER, config.width),
-            nn.Flatten(),
-            *(nn.Linear(deepest * 4 * 4, hidden, bias=False), *activation(nn.BatchNorm1d, hidden)),
-            *(nn.Linear(hidden, hidden, bias=False), *activation(nn.BatchNorm1d, hidden)),
-            GaussianHead(hidden, latent_dim, config.start_logvar),
-        )
+        widths = [deepest * 4 * 4, *([] if config.shortcut else [hidden, hidden])]
+        self.encoder = nn.Sequential(stack(nn.Conv2d, data.shape[0], ENCODER, config.width), nn.Flatten())
+        for pair in pairwise(widths):
+            self.encoder.extend([nn.Linear(*pair, bias=False), *activation(nn.BatchNorm1d, hidden)])
+        self.encoder.append(GaussianHead(widths[-1], latent_dim, config.start_logvar))
         self.decoder = nn.Sequential(
             *(nn.Linear(latent_dim, deepest * 4 * 4, bias=False), Grid(4, 4), *activation(nn.BatchNorm2d, deepest)),
             stack(nn.ConvTranspose2d, deepest, DECODER, config.width),

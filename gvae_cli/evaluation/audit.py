@@ -84,7 +84,7 @@ def audit(trained: Trained, data: Dataset, full: bool) -> Results:
         elif not dial.attribute and dial.name in POSES:
             dials[dial.name] = found | edits.pose(dial, side_effects=full)
     result: Results = {"images": len(edits.rows), "stalled": trained.header.cooling is not None, "dials": dials}
-    result["noun"] = data.preprocess.noun
+    result |= {"noun": data.preprocess.noun, "latent_dim": len(trained.names)}
     result |= {"checked": data.checked, "unaudited": unaudited(trained, dials)}
     if data.groups is not None:
         result["subjects"] = edits.bootstrap.units

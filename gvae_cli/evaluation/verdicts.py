@@ -29,9 +29,13 @@ MOST_UNEXPLAINED = 0.33
 """The reconstructions' squared error, as a share of the mean image's. It counts half where little is redrawn."""
 CORRELATED = 0.3
 MORE_HELD_OUT = "Hold out more labelled examples or subjects: add some to the data, or to its own test split."
+FEWER_LATENTS = (
+    "For a change of the whole picture, fewer latents give a stronger dial and a blurrier image: try --latent-dim 16."
+)
+MANY_LATENTS, MOSTLY_REDRAWN = 32, 0.5
 NOT_BY_RETOUCHING = (
     "Its edits bend and tint the image, which can't add or remove a structure. --rendered shows what the model draws. "
-    "For a change of the whole picture, fewer latents give a stronger dial and a blurrier image: try --latent-dim 16."
+    + FEWER_LATENTS
 )
 
 
@@ -145,6 +149,8 @@ def effect_faults(dial: Results, audit: Results, best: float = 1.0) -> Iterator[
     )
     if dial.get("redrawn") == 0 and audit.get("noun") != "row" and dial[key] < bar.least:
         advice = NOT_BY_RETOUCHING
+    elif key == "flipped" and dial.get("redrawn", 0) > MOSTLY_REDRAWN and audit.get("latent_dim", 0) > MANY_LATENTS:
+        advice = FEWER_LATENTS
     each = dial.get("flipped_to", {})
     hardest = min(each, key=each.get, default=None)
     if dial[key] < bar.good:
