@@ -50,7 +50,7 @@ class PcaConfig(Config):
     """The largest warp of a copy, in units."""
     contrast: NonNegativeFloat = 0.0
     """The weight that makes each warped copy pick out its original. It needs a pose, and copies half a batch."""
-    contrast_from: PositiveInt = 16
+    contrast_from: PositiveInt = 12
     """The fewest content latents that get it. With fewer, reconstruction needs them all."""
     alignment: NonNegativeFloat = 0.0
     """The weight that pulls a sprite's latents to the pose and content found by aligning it."""

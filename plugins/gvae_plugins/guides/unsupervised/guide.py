@@ -67,7 +67,7 @@ class DeformablePca(Guide):
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
             return {"template": "linear", "anchored": 0, "equivariance": 0}
-        return {"shrink": math.ceil(max(data.shape[1:], default=1) / 40), "contrast": 100}
+        return {"shrink": math.ceil(max(data.shape[1:], default=1) / 40), "contrast": 30}
 
     @classmethod
     def claim(cls, config: PcaConfig, data: DataSpec) -> int:
