@@ -11,7 +11,8 @@ import torch
 from PIL import Image
 from torch.distributions import Normal, kl_divergence
 
-from gvae_backbones.neural_statistician import gaussian_kl
+from gvae_backbones.centring import Centring
+from gvae_backbones.statistician_networks import gaussian_kl
 from gvae_cli import api
 from gvae_cli.api.few_shot import trained_classes
 from gvae_cli.core import Posterior
@@ -19,8 +20,8 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
 from gvae_cli.data.readers import glyphs, omniglot
 from gvae_cli.evaluation import episodes, fewshot
-from gvae_plugins.guides.supervised.embedding import episodic_loss, mixup_loss
-from helpers import TINY, block, save
+from gvae_plugins.guides.supervised.embedding import episodic_loss, mixup_loss, pair_loss
+from helpers import TINY, block, plan_for, save
 
 CPU = torch.device("cpu")
 
@@ -54,6 +55,20 @@ def test_episodic_loss():
     members = torch.tensor([[[0.0], [0.0]], [[1.0], [1.0]]])
     assert episodic_loss(members, torch.tensor([0, 1]), 2).item() == pytest.approx(np.log(1 + np.exp(-2)))
     assert episodic_loss(members, torch.tensor([7, 7]), 2).item() == 0
+
+
+def test_pair_loss():
+    """Each image has one of its own at distance 0, and two others at distance 1."""
+    members = torch.tensor([[[0.0], [0.0]], [[1.0], [1.0]]])
+    assert pair_loss(members, torch.tensor([0, 1]), 2).item() == pytest.approx(np.log(1 + 2 * np.exp(-2)))
+    assert pair_loss(members, torch.tensor([7, 7]), 2).item() == 0
+
+
+def test_turning_an_image_only_reorders_its_views(statistician):
+    x, embedder = torch.tensor(glyphs.drawings()[:6]) / 255, fewshot.embedder_of(statistician.trained)
+    assert isinstance(embedder, fewshot.Turned)
+    each_turned = torch.cat([embedder.embed(x.rot90(turn, (2, 3))) for turn in range(4)])
+    assert torch.allclose(fewshot.Encoded.of(embedder, x.split(4), CPU, 4).embedded, each_turned, atol=1e-3)
 
 
 def test_mixup_blends_labels_as_it_blends_latents():
@@ -147,6 +162,37 @@ def test_sampling_a_class_from_a_few_images(gvae, statistician):
     first, second = (np.array(Image.open(path)) for path in Path("new").iterdir())
     assert first.mean() > 128
     assert not np.array_equal(first, second)
+
+
+def test_drawings_are_of_the_class_that_was_given(statistician):
+    sets = torch.tensor(glyphs.drawings()[-200:]).view(10, 20, 1, 28, 28) / 255
+    centring = Centring(0.56)
+
+    def typical(x):
+        return centring.centred(x, centring.places(x)).mean(0).flatten()
+
+    drawn = torch.stack([typical(statistician.trained.sample(8, {}, each[:5], seed=0)) for each in sets])
+    real = torch.stack([typical(each[5:]) for each in sets])
+    assert (torch.cdist(drawn, real).argmin(1) == torch.arange(10)).sum() >= 9
+
+
+@pytest.mark.parametrize("shape", [(1, 40, 40), (3, 36, 48)])
+@pytest.mark.parametrize("ground", [0.0, 1.0])
+def test_centring_takes_away_place_and_size_and_puts_them_back(shape, ground):
+    down, across = torch.meshgrid(*(torch.arange(side) + 0.5 for side in shape[1:]), indexing="ij")
+    discs = [(radius - torch.hypot(down - y, across - x)).sigmoid() for y, x, radius in [(14, 15, 7), (21, 24, 10)]]
+    x, centring = (ground - torch.stack(discs)[:, None].expand(-1, *shape)).abs(), Centring(0.3)
+    centring.fit(x)
+    centred = centring.centred(x, places := centring.places(x))
+    assert (centred[0] - centred[1]).abs().mean() < (x[0] - x[1]).abs().mean() / 8
+    assert (centring.placed(centred, places) - x).abs().mean() < 0.01
+
+
+@pytest.mark.parametrize(("per_class", "set_size"), [(2, 2), (9, 4)])
+def test_sets_fit_the_classes(per_class, set_size):
+    for index, image in enumerate(glyphs.drawings()[: 12 * per_class]):
+        save(image[0], Path(f"own/c{index // per_class}/{index}.png"))
+    assert plan_for("own", "supervised", backbone="neural-statistician").spec.set_size == set_size
 
 
 def test_the_paper_recipe_classifies_and_inhibits():

@@ -2,14 +2,25 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import ClassVar, Literal
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gvae_backbones.centring import PLACES, Centring, jittered
+from gvae_backbones.statistician_networks import (
+    HIDDEN,
+    Conditional,
+    dense,
+    gaussian_kl,
+    paper_decoder,
+    paper_encoder,
+    small_decoder,
+    small_encoder,
+)
+from gvae_backbones.template import TemplateDecoder
 from gvae_cli.core import (
     Backbone,
     BackboneConfig,
@@ -23,9 +34,9 @@ from gvae_cli.core import (
     Terms,
     UserError,
 )
-from gvae_cli.core.layers import Grid, last_doubling
 
-HIDDEN = 256
+TEMPLATE_KL = 0.2
+"""Its weight in training. At 1, what a set shares would leak into the private latents, which drawing can't infer."""
 
 
 class StatisticianConfig(BackboneConfig):
@@ -43,21 +54,29 @@ class StatisticianConfig(BackboneConfig):
     """The share of a training batch that is decoded: an unbiased estimate of the bound, for less work."""
     sphere: bool = True
     """Whether all contexts share one variance and one length, so that KL ranks them by angle."""
+    centre: bool = False
+    """Whether the ink is centred and scaled by its moments, which needs a plain background. Its place is kept too."""
+    jitter: NonNegativeFloat = 0.0
+    """A factor on the random warps under which the context's encoder sees training images."""
+    template: bool = False
+    """Whether a set's images are drawn as bent copies of a template of its own, which keeps their strokes."""
+    turned: bool = False
+    """Whether few-shot scores add up all eight turns and mirrors of each image, if training had them as classes."""
 
     @property
     def members(self) -> int:
         return self.set_size
 
 
-def gaussian_kl(q: Posterior, p: Posterior) -> Tensor:
-    """KL(q ‖ p), summed over everything."""
-    return 0.5 * (p.logvar - q.logvar + (q.logvar.exp() + (q.mean - p.mean).square()) / p.logvar.exp() - 1).sum()
+def class_sizes(data: DataSpec) -> list[int]:
+    """Of the classes that sets are made of, from the smallest up."""
+    return sorted(filter(None, next((each.counts for each in data.attributes if each.classes), ()))) or [2]
 
 
 @dataclass
 class SetReconstruction(Reconstruction):
-    private_kl: Tensor
-    """Of the decoded images' private latents, summed."""
+    kls: Terms
+    """Of the latents that the backbone keeps to itself, summed over the decoded images."""
 
 
 class NeuralStatistician(Backbone):
@@ -76,26 +95,58 @@ class NeuralStatistician(Backbone):
         self.statistic = nn.Sequential(dense(HIDDEN + 1, HIDDEN), dense(HIDDEN, HIDDEN)) if paper else None
         self.context_head = GaussianHead(HIDDEN, latent_dim)
         self.shared_logvar = nn.Parameter(torch.tensor(-1.0)) if config.sphere else None
-        self.inference = Conditional(features + latent_dim, private, deep=paper)
-        self.private_prior = Conditional(latent_dim, private, deep=paper)
-        self.observation = (paper_decoder if paper else small_decoder)(data, private + latent_dim)
+        self.centring = Centring(radius=0.65) if config.centre else None
+        self.placing = nn.Linear(len(PLACES), HIDDEN, bias=False) if config.centre else None
+        if self.placing is not None:
+            nn.init.zeros_(self.placing.weight)
+        self.template = TemplateDecoder(data.shape, latent_dim, private, config.centre) if config.template else None
+        if self.template is None:
+            self.inference = Conditional(features + HIDDEN * config.centre + latent_dim, private, deep=paper)
+            self.private_prior = Conditional(latent_dim, private, deep=paper)
+            self.observation = (paper_decoder if paper else small_decoder)(data, private + latent_dim)
+
+    def start_from(self, examples: Tensor) -> None:
+        if self.centring is not None:
+            self.centring.fit(examples)
+        if self.template is not None:
+            self.template.start_from(examples)
+
+    @property
+    def matches_turned(self) -> bool:
+        return self.config.turned and self.data.turns == 8
 
     @classmethod
     def defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
-        paper = {"network": "paper", "set_size": 5, "set_dropout": 0.5, "decoded": 1, "sphere": False}
-        return paper if recipe == "paper" else {}
+        if recipe == "paper":
+            return {"network": "paper", "set_size": 5, "set_dropout": 0.5, "decoded": 1, "sphere": False}
+        sizes = class_sizes(data)
+        set_size = min(4, max(2, sizes[len(sizes) // 10]))  # A class that can't fill a set is left out.
+        return {"set_size": set_size, "decoded": 0.1, "jitter": 1, "template": True, "private_dim": 32, "turned": True}
 
     @classmethod
     def run_defaults(cls, recipe: Recipe, data: DataSpec) -> Settings:
         if recipe == "paper":
             train = {"epochs": 300, "batch_size": 16, "lr": 1e-3, "clip": 0.5}
             return {"latent_dim": 512, "train": train, "data": {"augment": {"dilate": True, "binarise": True}}}
-        jitter = {"shift": 2, "rotation": 10, "scale": 0.12, "shear": 0.15, "bend": 1.2}
-        train = {"steps": 11_000, "batch_size": 96, "weight_decay": 0.05, "cooldown": 0.7}
-        return {"latent_dim": 64, "train": train, "data": {"augment": jitter, "neighbours": 6}}
+        cost = max(1, math.prod(data.shape[1:]) / 32**2)
+        sets = 8 * max(2, min(round(16 / cost), len(class_sizes(data)) * data.turns // 8))
+        steps = min(4400, 100 * math.ceil(5600 / (cost * sets)))
+        rates = {"optimiser": "muon", "lr": 8e-3, "weight_decay": 0.1, "cooldown": 0.7, "l1": 1}
+        return {"latent_dim": 64, "train": {"steps": steps, "batch_size": sets} | rates, "data": {"neighbours": 6}}
+
+    def described(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """[N, C, H, W] → the features that q(z | x, c) needs, and those that are pooled, [N, HIDDEN]."""
+        jitter = self.config.jitter * self.training
+        if self.centring is None or self.placing is None:
+            features = self.shared(jittered(x, jitter) if jitter else x)
+            return features, self.member(features)
+        places = self.centring.places(x)
+        features = self.shared(self.centring.centred(x, places, jitter))
+        embedded = self.member(features) + self.placing(places)
+        return torch.cat([features, embedded], dim=1), embedded
 
     def embed(self, x: Tensor) -> Tensor:
-        return self.member(self.shared(x))
+        return self.described(x)[1]
 
     def pool(self, embedded: Tensor) -> Posterior:
         """q(c | D): [S, K, HIDDEN] → [S, D]"""
@@ -113,8 +164,7 @@ class NeuralStatistician(Backbone):
 
     def encode(self, x: Tensor) -> Posterior:
         sets = x.shape[:2]
-        features = self.shared(x.flatten(0, 1))
-        embedded = self.member(features)
+        features, embedded = self.described(x.flatten(0, 1))
         context, alone = self.pool(embedded.unflatten(0, sets)), self.pool(embedded[:, None])
         members = Posterior(alone.mean.unflatten(0, sets), alone.logvar.unflatten(0, sets))
         return Posterior(context.mean, context.logvar, members, features.unflatten(0, sets))
@@ -125,80 +175,35 @@ class NeuralStatistician(Backbone):
         if self.training:
             sets = max(2, round(sets * self.config.decoded))
         x, features = step.batch.x[:sets].flatten(0, 1), step.posterior.features[:sets].flatten(0, 1)
+        if self.template is not None:
+            made = self.template.explain(step.batch.x[:sets], step.z[:sets])
+            weight = TEMPLATE_KL if self.training else 1
+            return SetReconstruction(
+                made.logits, x, {"template_kl": weight * made.template_kl, "private_kl": made.private_kl}
+            )
         context = step.z[:sets, None].expand(-1, members, -1).flatten(0, 1)
         private = self.inference(torch.cat([features, context], dim=1))
         logits = self.observation(torch.cat([private.sample(), context], dim=1)).float()
-        return SetReconstruction(logits, x, gaussian_kl(private, self.private_prior(context)))
+        return SetReconstruction(logits, x, {"private_kl": gaussian_kl(private, self.private_prior(context))})
 
     def losses(self, step: Step) -> Terms:
         """−R and L of the bound R − C − L, for each image. C is the objective's."""
         made = step.reconstruction if step.networks else self.reconstruct(step)
         assert isinstance(made, SetReconstruction)
         error = F.binary_cross_entropy_with_logits(made.logits, made.target, reduction="sum")
-        return {"reconstruction": error / len(made.target), "private_kl": made.private_kl / len(made.target)}
+        return {name: total / len(made.target) for name, total in ({"reconstruction": error} | made.kls).items()}
+
+    def drawn(self, z: Tensor, draw: bool, examples: Tensor | None = None) -> Tensor:
+        if self.template is not None:
+            return self.template(z, draw, examples).sigmoid()
+        prior = self.private_prior(z)
+        return self.observation(torch.cat([prior.sample() if draw else prior.mean, z], dim=1)).float().sigmoid()
 
     def decode(self, z: Tensor) -> Tensor:
-        return self.observation(torch.cat([self.private_prior(z).mean, z], dim=1)).float().sigmoid()
+        return self.drawn(z, draw=False)
 
     def generate(self, z: Tensor) -> Tensor:
-        return self.observation(torch.cat([self.private_prior(z).sample(), z], dim=1)).float().sigmoid()
+        return self.drawn(z, draw=True)
 
-
-def dense(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ELU())
-
-
-def block(convolution: nn.Conv2d | nn.ConvTranspose2d, activation: type[nn.ELU | nn.ReLU]) -> list[nn.Module]:
-    return [convolution, nn.BatchNorm2d(convolution.out_channels), activation(inplace=True)]
-
-
-class Conditional(nn.Module):
-    """q(z | x, c) or p(z | c). One linear layer on joined inputs is the sum of a projection of each."""
-
-    def __init__(self, inputs: int, private_dim: int, deep: bool) -> None:
-        super().__init__()
-        self.project = nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ELU()) if deep else dense(inputs, HIDDEN)
-        self.residual = nn.Sequential(*(dense(HIDDEN, HIDDEN) for _ in range(3))) if deep else None
-        self.head = GaussianHead(HIDDEN, private_dim, start_logvar=-1)
-
-    def forward(self, inputs: Tensor) -> Posterior:
-        h = self.project(inputs)
-        return Posterior(*self.head(h if self.residual is None else h + self.residual(h)))
-
-
-def small_encoder(data: DataSpec, width: int) -> tuple[nn.Module, int]:
-    """Stages of two convolutions, each halving the image, until it is at most 4 wide."""
-    channels, rows, columns = data.shape
-    network = nn.Sequential()
-    for stage in range(max(2, math.ceil(math.log2(max(rows, columns) / 4)))):
-        wide, kernel = width << min(stage, 2), 3 if stage else 5
-        network.extend(block(nn.Conv2d(channels, wide, kernel, 2, kernel // 2, bias=False), nn.ReLU))
-        network.extend(block(nn.Conv2d(wide, wide, 3, padding=1, bias=False), nn.ReLU))
-        channels, rows, columns = wide, math.ceil(rows / 2), math.ceil(columns / 2)
-    return network.append(nn.Flatten()), channels * rows * columns
-
-
-def small_decoder(data: DataSpec, inputs: int) -> nn.Module:
-    rows, columns = (math.ceil(side / 4) for side in data.shape[1:])
-    return nn.Sequential(
-        *(nn.Linear(inputs, HIDDEN), nn.SiLU(), nn.Linear(HIDDEN, 48 * rows * columns), nn.SiLU(), Grid(rows, columns)),
-        *(nn.ConvTranspose2d(48, 32, 4, 2, 1, bias=False), nn.SiLU()),
-        last_doubling(32, data.shape),
-    )
-
-
-def paper_encoder(data: DataSpec) -> tuple[nn.Module, int]:
-    network = nn.Sequential()
-    for depth, (narrow, wide) in enumerate(pairwise([data.shape[0], *[64] * 3, *[128] * 3, *[256] * 3]), 1):
-        network.extend(block(nn.Conv2d(narrow, wide, 3, 1 if depth % 3 else 2, 1, bias=False), nn.ELU))
-    return network.append(nn.Flatten()), 256 * 4 * 4
-
-
-def paper_decoder(data: DataSpec, inputs: int) -> nn.Module:
-    """Sides of 4, 8, 16, then 14 by an unpadded convolution, and 28."""
-    network = nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ELU(), nn.Linear(HIDDEN, 256 * 4 * 4), Grid(4, 4))
-    for wide, narrow in pairwise([256, 256, 128, 64]):
-        network.extend(block(nn.Conv2d(wide, narrow, 3, padding=1, bias=False), nn.ELU))
-        network.extend(block(nn.Conv2d(narrow, narrow, 3, padding=int(narrow > 64), bias=False), nn.ELU))
-        network.extend(block(nn.ConvTranspose2d(narrow, narrow, 2, 2, bias=False), nn.ELU))
-    return network.append(nn.Conv2d(64, data.shape[0], 1))
+    def generate_like(self, z: Tensor, examples: Tensor) -> Tensor:
+        return self.drawn(z, True, examples)

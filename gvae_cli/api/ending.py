@@ -16,6 +16,7 @@ from gvae_cli.evaluation.audit import audit
 from gvae_cli.evaluation.validation import overfitting
 from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures, traversal
+from gvae_cli.render.drawings import drawings
 from gvae_cli.storage.checkpoint import Header
 from gvae_cli.storage.runs import HELD_OUT, Run
 
@@ -69,12 +70,14 @@ def measured(trained: Trained, data: Dataset) -> Results:
 def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
     history = run.history()
     metrics = measured(trained, data) | course(trained.header, history)
-    drawn = {"Traversals": run.folder / "traversal.png"}
-    start = traversal.real_starting_points(trained, data)
-    panels = traversal.traversal(
-        trained, start, traversal.shown_by_default(trained), rendered=not trained.keeps_originals
-    )
-    pictures.save(panels, trained.header.preprocess, drawn["Traversals"])
+    first = run.folder / "traversal.png"
+    if trained.header.data.set_size > 1 and (panel := drawings(trained, data)):
+        drawn, panels = {"Drawings": first}, [panel]
+    else:
+        drawn, start = {"Traversals": first}, traversal.real_starting_points(trained, data)
+        slots = traversal.shown_by_default(trained)
+        panels = traversal.traversal(trained, start, slots, rendered=not trained.keeps_originals)
+    pictures.save(panels, trained.header.preprocess, first)
     if any("val_loss" in line for line in history):
         from gvae_cli.render.curves import curves  # matplotlib is slow to import.
 
@@ -82,7 +85,7 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
         baseline, cooling = heldout.baseline(trained, data, "validation"), trained.header.cooling
         with atomic(drawn["Curves"]) as temporary:
             curves(history, baseline, metrics.get("kept_step"), cooling).save(temporary)
-    record(list(drawn.values()), drawn["Traversals"])
+    record(list(drawn.values()), first)
     with atomic(run.folder / HELD_OUT) as temporary:
         temporary.write_text(json.dumps(metrics, indent=2))
     return Ending(metrics, drawn)

@@ -1,30 +1,37 @@
 """Few-shot evaluation: finds or trains a model, and scores it under a protocol."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from gvae_cli.api.datasets import data_for
 from gvae_cli.api.model import Model, load, opened
 from gvae_cli.api.training import train
 from gvae_cli.api.watching import Watcher
 from gvae_cli.config.plan import located
+from gvae_cli.config.preset import pick_preset
 from gvae_cli.config.registry import find
+from gvae_cli.config.settings import validated
 from gvae_cli.core import Results, Settings, UserError
 from gvae_cli.core.errors import aloud, choose, counted, some
 from gvae_cli.core.results import ResultTable
 from gvae_cli.core.spec import as_words
+from gvae_cli.data.batches import by_class
+from gvae_cli.data.cache import SHRUNK_TO
 from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import load_data
-from gvae_cli.data.readers import lake_runs
+from gvae_cli.data.load import load_data, read_examples
+from gvae_cli.data.rasters import is_stack
+from gvae_cli.data.splits import FEWEST_CLASSES
+from gvae_cli.data.stores import first_twins
+from gvae_cli.data.traits import SAMPLE, traits_of
 from gvae_cli.evaluation import episodes as drawing
-from gvae_cli.evaluation.fewshot import Embedder, Encoded, Pixels, episode_accuracies, summary
+from gvae_cli.evaluation.encoders import DEFAULT, SIDE, Pretrained
+from gvae_cli.evaluation.fewshot import Pixels, embedder_of
+from gvae_cli.evaluation.tasks import Task, not_new, seen_in
 from gvae_cli.model.devices import pick_device
 from gvae_cli.render.display import Findings
 from gvae_cli.storage.examples import read_record
@@ -36,78 +43,28 @@ BACKBONE = "neural-statistician"
 Numbers = int | str | Sequence[int | str]
 MOST_SHARED = 0.2
 """A class with a larger share of training images is a training class. Fewer may be blanks, or misfiled."""
+ENCODED, LEAST_ENCODED = 2000, 40
+"""A pretrained encoder is scored on about this many images, and on this many of each class at least."""
 
 
-def seen_in(trained_on: Iterable[str], classes: Iterable[str]) -> list[str]:
-    """Classes are matched by their last two folders, so that unpacking an archive elsewhere hides nothing."""
-    known = {tuple(name.split("/")[-2:]) for name in trained_on}
-    return [name for name in classes if tuple(name.split("/")[-2:]) in known]
-
-
-def not_new(classes: Sequence[str], remedy: str = "Score it on other classes, with --data") -> UserError:
-    return UserError(f"Few-shot scores need new classes, but training includes {some(classes, 3)}. {remedy}.")
-
-
-class Task:
-    """The episodes of one protocol on one data set. Building it refuses whatever does not fit."""
-
-    def __init__(
-        self, data: Dataset, protocol: str, ways: Sequence[int], shots: Sequence[int], count: int, seed: int
-    ) -> None:
-        self.data, self.protocol = data, protocol
-        self.pool = drawing.Pool.of(data)
-        self.runs = None
-        if protocol == "lake":
-            if (list(ways), list(shots)) != ([20], [1]):
-                raise UserError("Lake's runs are 20-way and 1-shot. Leave out --ways and --shots.")
-            self.runs = lake_runs.read_runs(data.preprocess.shape)
-            self.episodes = {(20, 1): self.runs.episodes}
-        else:
-            draw = drawing.draw_with_learn2learn if protocol == "learn2learn" else drawing.draw
-            hardest_first = sorted(product(ways, shots), reverse=True)  # So that what a refusal offers fits all.
-            drawn = {cell: draw(self.pool, *cell, count, seed) for cell in hardest_first}
-            self.episodes = {cell: drawn[cell] for cell in product(ways, shots)}
-
-    def say_small_classes(self) -> None:
-        for shots in sorted({shots for _, shots in self.episodes} if self.runs is None else ()):
-            if small := self.pool.smaller_than(needed := 2 * shots if self.protocol == "learn2learn" else shots + 1):
-                aloud(
-                    f"{shots}-shot episodes leave out {counted(len(small), 'class')} "
-                    f"of under {needed} images: {some(small, 3)}."
-                )
-
-    def require_unseen(self, trained_on: Sequence[str]) -> None:
-        seen = seen_in(trained_on, self.pool.classes)
-        if self.runs is not None:
-            seen = [name for name in trained_on if lake_runs.ALPHABETS.intersection(name.split("/"))]
-        if seen:
-            if self.data.name == "omniglot":
-                raise not_new(seen, f"Leave out CKPT, or train with --opt data.protocol={self.protocol}")
-            raise not_new(seen)
-
-    def score(self, embedder: Embedder, device: torch.device) -> list[Results]:
-        encoded = Encoded.of(embedder, self.pool.images() if self.runs is None else self.runs.images.split(400), device)
-        return [
-            {"ways": ways, "shots": shots, "episodes": len(drawn), "queries": drawn.shape[2] - shots}
-            | summary(episode_accuracies(encoded, drawn, shots))
-            for (ways, shots), drawn in self.episodes.items()
-        ]
-
-
-def data_settings(data: str, protocol: str, holdout: str) -> Settings:
+def data_settings(data: str, protocol: str, holdout: str, crop: int | str | None) -> Settings:
     if protocol != "vinyals" and data != "omniglot":
         raise UserError(f"--protocol {protocol} is a split of Omniglot. Leave out --data or --protocol.")
     if protocol == "learn2learn":
         drawing.require_learn2learn()
     if protocol == "lake" and holdout != "test":
         raise UserError("Lake's runs are all test data. Use the default protocol with --split validation.")
-    return {"source": data, "protocol": protocol, "holdout": holdout}
+    return {"source": data, "protocol": protocol, "holdout": holdout, "crop": crop}
+
+
+def untrained_config(settings: Settings) -> DataConfig:
+    return validated(DataConfig, find("backbone", BACKBONE).data_defaults | settings, "data")
 
 
 def task_data(model: Model | None, settings: Settings) -> Dataset:
     """A user's classes are scored if the model never met them, by their images or by their names."""
     if model is None:
-        return load_data(DataConfig(**find("backbone", BACKBONE).data_defaults | settings))
+        return load_data(untrained_config(settings))
     data = data_for(model.trained, settings["source"], protocol=settings["protocol"], holdout=settings["holdout"])
     if settings["source"] in NAMED or (column := data.class_column) is None:
         return data
@@ -134,7 +91,7 @@ def trained_classes(model: Model) -> tuple[str, ...]:
 
 
 def suitable_run(settings: Settings) -> Path | None:
-    wanted = located(DataConfig(**settings))
+    wanted = located(untrained_config(settings))
     for path, header in newest_first(RESUME):
         own = header.config.data
         same = all(getattr(own, key) == getattr(wanted, key) for key in settings) and not own.classes
@@ -148,29 +105,60 @@ def find_or_train(settings: Settings, device: str, watcher: Watcher | None, **bu
         log.info("Using the newest run that suits: %s", run)
         return load(run, device)
     log.info("No finished Neural Statistician run suits this data and protocol, so one is trained first.")
-    options = {f"data.{key}": value for key, value in settings.items()}
+    options = {f"data.{key}": value for key, value in settings.items() if value is not None}
     return train(backbone=BACKBONE, guide="supervised", options=options, device=device, watcher=watcher, **budget)  # type: ignore[arg-type]
 
 
-def score_all(task: Task, model: Model | None, device: torch.device) -> Results:
-    task.say_small_classes()
-    scores = {} if model is None else {"model": task.score(model.trained, device)}
-    about: Results = {"data": task.data.name, "protocol": task.protocol, "checkpoint": model and str(model.path)}
-    about |= {"checked": task.data.checked, "left_out": len(task.data.trained_on)}
-    return about | scores | {"pixels": task.score(Pixels(), device)}
+def all_new(data: Dataset, shots: Sequence[int]) -> Dataset:
+    """With no training, each of a user's classes is new. An image counts once, or it could be its own example."""
+    if (column := data.class_column) is None:
+        return data
+    rows = np.random.default_rng(0).permutation(np.unique(first_twins(data.hashes)))
+    each = max(ENCODED // len(column.classes), LEAST_ENCODED + max(shots, default=0))
+    if len(kept := np.sort(np.concatenate([group[:each] for group in by_class(column.values, rows)]))) < len(rows):
+        log.info("Scoring %s of the %s images.", f"{len(kept):,}", f"{len(rows):,}")
+    return replace(data, splits=data.splits | {"unseen": kept}, held_out="unseen")
 
 
-def numbers(flag: str, given: Numbers, least: int, default: list[int]) -> list[int]:
+def for_encoder(data: Dataset, config: DataConfig) -> Dataset | None:
+    """The same images at the encoder's size, if they were shrunk."""
+    if config.source in NAMED or max(sides := data.preprocess.shape[1:], default=0) != SHRUNK_TO:
+        return None
+    size = tuple(round(side * SIDE / SHRUNK_TO) for side in sides)
+    return read_examples(config.model_copy(update={"image_size": size}), None, None)
+
+
+def against_training(data: Dataset, settings: Settings, steps: int | None) -> str:
+    """Why a user's images are better served by a pretrained encoder than by a new model, if they are."""
+    column, shape = data.class_column, data.preprocess.shape
+    if settings["source"] in NAMED or column is None or len(shape) != 3 or is_stack(shape):
+        return ""
+    if len(column.classes) < FEWEST_CLASSES and seen_in(data.classes_in("train"), data.classes_in("test")):
+        return f"'{data.name}' has under {FEWEST_CLASSES} classes, too few to train on some and score others"
+    if steps or suitable_run(settings) or pick_preset(None, traits_of(data.training_sample(SAMPLE)))[0] != "photo":
+        return ""
+    return "These are photographs or scans, of which a small model learns little (--steps N trains one)"
+
+
+def require_one_network(model: object, *for_others: object) -> None:
+    if model and any(for_others):
+        raise UserError("CKPT has its own network and crop. Leave out either it, or --encoder, --weights and --crop.")
+
+
+def numbers(flag: str, given: Numbers, least: int) -> list[int]:
     words = as_words(given if isinstance(given, int | str) else list(given))
     if not all(word.isdecimal() and int(word) >= least for word in words):
         raise UserError(f"{flag} takes whole numbers from {least} up, as in {flag} 5,20.")
-    return list(dict.fromkeys(map(int, words))) or default
+    return list(dict.fromkeys(map(int, words)))
 
 
 def score_table(result: Results) -> ResultTable:
     cells = result["pixels"]
     rows = [
-        (name, *(f"{100 * cell['accuracy']:.2f} ± {100 * cell['interval']:.2f}" for cell in result[name]))
+        (
+            "pretrained" if name == "model" and "encoder" in result else name,
+            *(f"{100 * cell['accuracy']:.2f} ± {100 * cell['interval']:.2f}" for cell in result[name]),
+        )
         for name in ("model", "pixels")
         if name in result
     ]
@@ -189,29 +177,44 @@ def fewshot(
     split: str = "test",
     episodes: int = 1000,
     pixels: bool = False,
+    encoder: str | None = None,
+    weights: str | Path | None = None,
+    crop: int | str | None = None,
     steps: int | None = None,
     seed: int = 0,
     backbone: str | type | None = None,
     device: str = "auto",
     watcher: Watcher | None = None,
 ) -> Findings:
-    """As `gvae fewshot`: accuracy on new classes, of `model`, or else of the newest run that suits, or a new one."""
+    """As `gvae fewshot`: accuracy on new classes, of `model` or `encoder`, or of a run that it finds or trains."""
     protocol, chosen = choose("protocol", protocol, ("vinyals", "lake", "learn2learn")), pick_device(device)
-    settings, lake = (
-        data_settings(str(data), protocol, choose("split", split, ("test", "validation"))),
-        protocol == "lake",
-    )
-    cells = numbers("--ways", ways, 2, [20] if lake else [5, 20]), numbers("--shots", shots, 1, [1] if lake else [1, 5])
+    settings = data_settings(str(data), protocol, choose("split", split, ("test", "validation")), crop)
+    cells = numbers("--ways", ways, 2), numbers("--shots", shots, 1)
     if episodes < 2:
         raise UserError("An interval needs at least two episodes.")
+    require_one_network(model, encoder, weights, crop)
     scored = opened(model, device, backbone) if model and not pixels else None
-    task = Task(task_data(scored, settings), protocol, *cells, episodes, seed)
-    if scored is None and not pixels:
+    images = task_data(scored, settings)
+    if not (model or encoder) and (reason := against_training(images, settings, steps)):
+        log.info("%s. So every class is scored%s.", reason, f", by the pretrained {DEFAULT}" * (not pixels))
+        encoder = DEFAULT
+    encoder = encoder or (DEFAULT if weights else None)
+    if encoder and settings["source"] not in NAMED and settings["holdout"] == "test":
+        images = all_new(images, cells[1])
+    task = Task(images, protocol, *cells, episodes, seed)
+    if not (scored or encoder or pixels):
         task.require_unseen(task.data.classes_in("train"))
         scored = find_or_train(settings, device, watcher, steps=steps)
         task = Task(task_data(scored, settings), protocol, *cells, episodes, seed)
+
+    result: Results = {"data": task.data.name, "protocol": protocol, "checkpoint": scored and str(scored.path)}
+    result |= {"checked": task.data.checked, "left_out": len(task.data.trained_on)}
+    task.say_small_classes()
     if scored is not None:
         task.require_unseen(trained_classes(scored))
-    return Findings(
-        result := score_all(task, scored, scored.trained.device if scored else chosen), [score_table(result)]
-    )
+        result["model"] = task.score(embedder_of(scored.trained), scored.trained.device)
+    elif encoder and not pixels:
+        network, larger = Pretrained(encoder, weights, chosen), for_encoder(images, untrained_config(settings))
+        result |= {"encoder": encoder, "model": task.score(network, chosen, larger)}
+    result["pixels"] = task.score(Pixels(), chosen)
+    return Findings(result, [score_table(result)])

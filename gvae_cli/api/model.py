@@ -14,9 +14,10 @@ from gvae_cli.api.changes import say_outside, say_unproven, spelled_out
 from gvae_cli.api.editing import Editing, edit_files
 from gvae_cli.api.given import as_files
 from gvae_cli.api.inputs import Example, Examples, as_input, as_rows, files_among, to_edit
+from gvae_cli.api.labelling import from_examples
 from gvae_cli.api.measuring import evaluate
 from gvae_cli.api.outputs import outputs_for
-from gvae_cli.api.predicting import encoded, from_examples, predictions, require_dials
+from gvae_cli.api.predicting import encoded, predictions, require_dials
 from gvae_cli.api.rows import edited_rows, kept_values
 from gvae_cli.config.backbones import admit
 from gvae_cli.core import Dial, UserError
@@ -26,6 +27,7 @@ from gvae_cli.core.spec import as_words
 from gvae_cli.data.arrays import in_data_units, unscaled
 from gvae_cli.data.features import as_frame
 from gvae_cli.data.pixels import with_channels
+from gvae_cli.evaluation.fewshot import embedder_of
 from gvae_cli.model.counterfactual import Start, counterfactual, edited_whole, wanted_latents
 from gvae_cli.model.devices import pick_device
 from gvae_cli.model.export import FILES, export_onnx
@@ -91,7 +93,10 @@ class Model:
 
     def classify(self, support: str | Path, query: str | Path) -> pd.DataFrame:
         """As `gvae fewshot --support DIR --query DIR`."""
-        return from_examples(self.trained, Path(support).expanduser(), Path(query).expanduser())
+        trained = self.trained
+        return from_examples(
+            embedder_of(trained), trained.device, trained.config.data, self.preprocess, (support, query)
+        )
 
     def evaluate(
         self,

@@ -1,4 +1,4 @@
-"""What a model reads in each example, as a table: by its dials, or from a few labelled examples."""
+"""What a model reads in each example, as a table, by its dials."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,14 +12,10 @@ from gvae_cli.api.given import as_files
 from gvae_cli.api.inputs import FRAME, Examples, as_input, as_rows, files_among
 from gvae_cli.core import ExportedLatents
 from gvae_cli.core.errors import UserError, aloud, some
-from gvae_cli.data.batches import by_class
-from gvae_cli.data.config import Preprocess
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import read_examples
 from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers.feature_table import ids_in
 from gvae_cli.data.tables import TABLES, Table
-from gvae_cli.evaluation.fewshot import Encoded, classify
 from gvae_cli.evaluation.verdicts import READING, reads, skill
 from gvae_cli.model.trained import Trained
 from gvae_cli.storage.examples import read_record
@@ -105,24 +101,3 @@ def encoded(
         own = preprocess.features and ids_in(Table.of_frame(frame, FRAME), preprocess)
         return own or frame.index.tolist(), rows, z
     return list(map(str, files)) if len(files := files_among(examples)) == len(z) else rows.tolist(), rows, z
-
-
-def from_examples(trained: Trained, support: Path, query: Path) -> pd.DataFrame:
-    """Label each image under `query` from the examples under `support`, which has a folder for each class."""
-
-    def read(folder: Path, preprocess: Preprocess) -> tuple[Dataset, Encoded]:
-        if folder.suffix.lower() in SUFFIXES and folder.is_file():
-            raise UserError(f"{folder} is one image. --support and --query take folders.")
-        data = read_examples(trained.config.data.model_copy(update={"source": str(folder.resolve())}), preprocess, ())
-        return data, Encoded.of(trained, data.chunks(np.arange(len(data.store))), trained.device)
-
-    known, examples = read(support, trained.header.preprocess)
-    column = known.class_column
-    if column is None or len(column.classes) < 2 or np.isnan(column.values).any():
-        raise UserError(
-            f"Every image under {support} must be in a folder named for its class, with two classes or more."
-        )
-    asked, queries = read(query, trained.header.preprocess)
-    chosen, margins = classify(examples, by_class(column.values, np.arange(len(known.store))), queries)
-    labels = [column.classes[index] for index in chosen.tolist()]
-    return pd.DataFrame({"id": asked.ids, "class": labels, "margin": margins.numpy()})

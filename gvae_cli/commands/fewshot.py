@@ -1,5 +1,6 @@
 """gvae fewshot"""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,11 @@ from gvae_cli.commands.console import note, say, say_findings, say_json
 from gvae_cli.commands.options import Code, Device, Force, Json, Seed, words
 
 if TYPE_CHECKING:
-    from gvae_cli.api import Model
+    from collections.abc import Callable
+
+    from pandas import DataFrame
+
+    from gvae_cli.data.outputs import Outputs
 
 
 def fewshot(
@@ -23,6 +28,11 @@ def fewshot(
     split: Annotated[str, Option(metavar="test|validation", help="Which classes to score.")] = "test",
     episodes: Annotated[int, Option(min=2, max=100_000)] = 1000,
     pixels: Annotated[bool, Option("--pixels", help="Score the raw-pixel baseline alone.")] = False,
+    encoder: Annotated[
+        str | None, Option(metavar="timm:NAME", help="A pretrained network, in place of CKPT. Nothing is trained.")
+    ] = None,
+    weights: Annotated[Path | None, Option(help="A local copy of that network's weights.")] = None,
+    crop: Annotated[str | None, Option(metavar="N|HxW", help="With no CKPT: use only the images' centres.")] = None,
     steps: Annotated[int | None, Option(help="The budget, if a model has to be trained.")] = None,
     support: Annotated[Path | None, Option(help="Your examples, in a folder for each class.")] = None,
     query: Annotated[Path | None, Option(help="A folder of images to label from --support.")] = None,
@@ -35,12 +45,19 @@ def fewshot(
 ) -> None:
     """Classify new classes from a few examples of each."""
     from gvae_cli import api
+    from gvae_cli.api.few_shot import require_one_network
+    from gvae_cli.api.outputs import outputs_for
     from gvae_cli.commands.progress import Progress
+    from gvae_cli.data.outputs import Outputs
 
     if support or query:
-        if not (checkpoint and support and query):
-            raise api.UserError("To label your own images, give CKPT, --support DIR and --query DIR together.")
-        return label_queries(api.load(checkpoint, device, backbone), support, query, out, force, as_json)
+        if not (support and query):
+            raise api.UserError("To label your own images, give --support DIR and --query DIR together.")
+        require_one_network(checkpoint, encoder, weights, crop)
+        model = api.load(checkpoint, device, backbone) if checkpoint else None
+        label = partial(api.classify, encoder=encoder, weights=weights, crop=crop, device=device)
+        outputs = outputs_for(model.trained, [support, query], force) if model else Outputs([support, query], force)
+        return label_queries(partial(model.classify if model else label, support, query), outputs, out, as_json)
     with Progress(note) as progress:
         found = api.fewshot(
             checkpoint,
@@ -51,6 +68,9 @@ def fewshot(
             split=split,
             episodes=episodes,
             pixels=pixels,
+            encoder=encoder,
+            weights=weights,
+            crop=crop,
             steps=steps,
             seed=seed,
             backbone=backbone,
@@ -60,14 +80,13 @@ def fewshot(
     say_findings(found, as_json)
 
 
-def label_queries(model: "Model", support: Path, query: Path, out: Path, force: bool, as_json: bool) -> None:
-    from gvae_cli.api.outputs import outputs_for
+def label_queries(label: "Callable[[], DataFrame]", outputs: "Outputs", out: Path, as_json: bool) -> None:
     from gvae_cli.data.files import check_suffix
     from gvae_cli.render.exports import write_predictions
 
     check_suffix(out, ".csv")
-    with outputs_for(model.trained, force=force).writing(out):
-        table = model.classify(support, query)
+    with outputs.writing(out):
+        table = label()
         write_predictions(out, table)
     if as_json:
         say_json({"out": str(out), "predictions": table.to_dict("records")})

@@ -98,10 +98,10 @@ def train(
         model = api.train(**arguments, options=options, watcher=progress)
     if (ending := progress.ending) is None:  # Under torchrun, only the first process reports.
         return
+    header = model.trained.header
     if as_json:
         for remark in remarks(ending.metrics):
             note(remark)
-        header = model.trained.header
         say_json(
             {
                 "checkpoint": str(model.path),
@@ -116,4 +116,7 @@ def train(
     say_passages([held_out_table(metrics, metrics["checked"]), *remarks(metrics), *said(metrics["audit"])])
     for name, path in ending.pictures.items():
         say(f"{name}: {path}")
-    say(f"Next: gvae traverse {shlex.quote(str(model.path.parent))} --dim 1 --out dial.gif")
+    run = shlex.quote(str(model.path.parent))
+    if header.data.set_size > 1:
+        return say(f"Next: gvae fewshot {run} --data {shlex.quote(header.config.data.source)}")
+    say(f"Next: gvae traverse {run} --dim 1 --out dial.gif")

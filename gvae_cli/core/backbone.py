@@ -61,6 +61,15 @@ class Backbone(Part):
         """As `decode`, but drawing any latents that the backbone keeps to itself."""
         return self.decode(z)
 
+    def generate_like(self, z: DecoderInput, examples: Tensor) -> Tensor:
+        """As `generate`, where `z` came from `examples`, [K, *shape], which may say more than it holds."""
+        return self.generate(z)
+
+    @property
+    def matches_turned(self) -> bool:
+        """Whether few-shot classification should compare square images in all eight of their turns and mirrors."""
+        return False
+
     def modulate(self, slots: slice) -> None:
         """Let these latents steer every layer of the decoder, if it can. Called once, just after the constructor."""
 

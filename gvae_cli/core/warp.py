@@ -1,4 +1,4 @@
-"""Affine poses (Eq. 5) and the operator ∘ of Eq. 3."""
+"""Affine poses (Eq. 5), the operator ∘ of Eq. 3, and the pose that an object's moments give."""
 
 from collections.abc import Mapping
 
@@ -40,3 +40,19 @@ def warp(images: Tensor, matrix: Tensor, bend: Tensor | None = None) -> Tensor:
         grid = grid + F.interpolate(bend, (height, width), mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
     # torch's CPU backward pass crashes on a NaN in the grid, before a diverged run can be stopped.
     return F.grid_sample(images, grid.nan_to_num(), padding_mode="border", align_corners=False)
+
+
+def moments(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """[N, C, H, W] → each image less its plain background, its ink's centre, [N, 2], and radius of gyration, [N].
+
+    Distances are in half-widths.
+    """
+    height, width = x.shape[2:]
+    x = x - torch.cat([x[:, :, 0], x[:, :, -1], x[..., 0], x[..., -1]], dim=2).mean(2)[..., None, None]
+    ink = x.abs().amax(1)
+    ink = (ink - 0.2 * ink.amax((1, 2), keepdim=True)).clamp(min=0)  # Faint noise far away would swell the radius.
+    ink = ink / ink.sum((1, 2), keepdim=True).clamp(min=1e-6)
+    down, across = ((2 * torch.arange(side, device=x.device) + 1 - side) / width for side in (height, width))
+    centre = torch.stack([ink.sum(1) @ across, ink.sum(2) @ down], dim=1)
+    variance = ink.sum(1) @ across.square() + ink.sum(2) @ down.square() - centre.square().sum(1)
+    return x, centre, variance.clamp(min=1 / width**2).sqrt()

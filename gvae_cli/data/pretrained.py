@@ -1,6 +1,7 @@
-"""The early layers of an ImageNet network, whose features say how alike two images look."""
+"""Published networks, and the early layers of one, whose features say how alike two images look."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,26 +12,28 @@ from gvae_cli.core import UserError
 from gvae_cli.data.rasters import is_stack
 
 NETWORK = "resnet18.a1_in1k"
-URL = f"https://huggingface.co/timm/{NETWORK}/resolve/main/model.safetensors"
 SMALLEST = 32
 """Smaller images are enlarged, as the network shrinks them eight times."""
 
 
-def resnet(weights: str | None) -> nn.Module:
+def published(name: str, weights: str | Path | None, flag: str, remedy: str = "", **options: Any) -> nn.Module:
+    """A timm model with its published weights: from the hub, or from the copy that `flag` names."""
     import timm  # Slow to import.
 
+    url = f"https://huggingface.co/timm/{name}/resolve/main/model.safetensors"
     local = {"file": str(Path(weights).expanduser())} if weights else None
     if local and not Path(local["file"]).is_file():
-        raise UserError(f"train.perceptual_weights names {weights}, which is not a file. Save {URL} there.")
+        raise UserError(f"{flag}{weights}: that is not a file. Save {url} there.")
     try:
-        return timm.create_model(NETWORK, pretrained=True, pretrained_cfg_overlay=local)
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=local, **options)
     except Exception as error:  # The hub's clients, and the readers of weights, raise errors of many families.
         fault = f"{weights} does not hold" if weights else f"Could not download ({type(error).__name__})"
-        raise UserError(
-            f"{fault} the weights of {NETWORK}, which the perceptual loss needs. Get {URL} and pass "
-            "--opt train.perceptual_weights=FILE, "
-            "or train a softer model without them, with --opt train.perceptual=0."
-        ) from error
+        raise UserError(f"{fault} the weights of {name}. Get {url} and pass {flag}FILE{remedy}.") from error
+
+
+def resnet(weights: str | None) -> nn.Module:
+    remedy = ", or train a softer model without the perceptual loss, with --opt train.perceptual=0"
+    return published(NETWORK, weights, "--opt train.perceptual_weights=", remedy)
 
 
 def fold_norms(module: nn.Module) -> None:

@@ -18,6 +18,8 @@ from gvae_cli.data.words import folded
 
 FEWEST_TO_VALIDATE = 5
 """With fewer training images, subjects or classes than this, none can be spared for validation."""
+FEWEST_CLASSES = 8
+"""With fewer, whole classes are not held out."""
 
 
 def ranks(names: Iterable[str], config: DataConfig, salt: int) -> np.ndarray:
@@ -31,7 +33,7 @@ def hold_out(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Split `rows` into those kept and those held out. Rows of equal rank stay together, as one of the `fewest`."""
     together, column = data.groups, data.class_column
-    if together is None and config.hold_out_classes and column is not None and len(column.classes) >= 8:
+    if together is None and config.hold_out_classes and column is not None and len(column.classes) >= FEWEST_CLASSES:
         together = column
     if together is not None:
         rank = ranks(together.classes, config, salt)[np.nan_to_num(together.values[rows]).astype(int)]

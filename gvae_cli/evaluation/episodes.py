@@ -1,12 +1,10 @@
 """Draws few-shot episodes, as [episodes, ways, shots + queries] indices into a list of images."""
 
 import random
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.utils.data import TensorDataset
 
 from gvae_cli.core import UserError
@@ -34,11 +32,6 @@ class Pool:
         rows = rows[~np.isnan(column.values[rows])]
         present, labels = np.unique(column.values[rows], return_inverse=True)
         return cls(data, rows, labels, [column.classes[int(i)] for i in present], min(data.turns, 4))
-
-    def images(self) -> Iterator[Tensor]:
-        for turn in range(self.turns):
-            for chunk in self.data.chunks(self.rows):
-                yield chunk.rot90(turn, (2, 3)) if turn else chunk
 
     def smaller_than(self, size: int) -> list[str]:
         return [name for name, count in zip(self.classes, np.bincount(self.labels), strict=True) if count < size]

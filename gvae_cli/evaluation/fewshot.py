@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor
 
 from gvae_cli.core import Posterior
+from gvae_cli.evaluation.encoders import Pretrained
+from gvae_cli.model.trained import Trained
 
 
 class Embedder(Protocol):
@@ -31,17 +34,66 @@ class Pixels:
 
 
 @dataclass(frozen=True)
+class Turned:
+    """Joins the posteriors of an image's four quarter-turns and their mirror images, so that their KLs add up.
+
+    A network that learned those as eight classes errs differently on each.
+    """
+
+    plain: Embedder
+
+    def embed(self, x: Tensor) -> Tensor:
+        """[N, C, H, H] → [N, 4·2·E]"""
+        turns = (x.rot90(turn, (2, 3)) for turn in range(4))
+        return torch.cat([self.plain.embed(view) for turn in turns for view in (turn, turn.flip(3))], dim=1)
+
+    def pool(self, embedded: Tensor) -> Posterior:
+        views = self.plain.pool(embedded.unflatten(2, (8, -1)).transpose(1, 2).flatten(0, 1))
+        return Posterior(views.mean.reshape(len(embedded), -1), views.logvar.reshape(len(embedded), -1))
+
+
+def embedder_of(trained: Trained) -> Embedder:
+    return Turned(trained) if trained.network.backbone.matches_turned else trained
+
+
+@dataclass(frozen=True)
 class Encoded:
     """Images that have each been through the network once."""
 
-    embedder: Embedder
+    embedder: Embedder | Pretrained
     embedded: Tensor
-    alone: Posterior
 
     @classmethod
-    def of(cls, embedder: Embedder, chunks: Iterable[Tensor], device: torch.device) -> "Encoded":
-        embedded = torch.cat([embedder.embed(chunk.to(device)) for chunk in chunks])
-        return cls(embedder, embedded, embedder.pool(embedded[:, None]))
+    def of(
+        cls, embedder: Embedder | Pretrained, chunks: Iterable[Tensor], device: torch.device, turns: int = 1
+    ) -> "Encoded":
+        """All the images as they are, then all of them under each further one of `turns` quarter-turns."""
+
+        def in_turns(x: Tensor) -> list[Tensor]:
+            if not isinstance(embedder, Turned):
+                return [embedder.embed(x.rot90(turn, (2, 3)) if turn else x) for turn in range(turns)]
+            views = embedder.embed(x)
+            return [views.roll(-turn * views.shape[1] // 4, 1) for turn in range(turns)]
+
+        parts = zip(*(in_turns(chunk.to(device)) for chunk in chunks), strict=True)
+        return cls(embedder, torch.cat([chunk for turn in parts for chunk in turn]))
+
+    @cached_property
+    def alone(self) -> Posterior:
+        assert not isinstance(self.embedder, Pretrained)
+        return self.embedder.pool(self.embedded[:, None])
+
+    def distances(self, sets: list[Tensor], rows: Tensor) -> Tensor:
+        """From W embedded sets, [E, K, F] each, to these images at [E, Q] → [E, Q, W]. Sets may differ in size."""
+        if isinstance(self.embedder, Pretrained):
+            return self.embedder.distances(sets, self.embedded[rows])
+        if all(each.shape == sets[0].shape for each in sets):
+            pooled = [self.embedder.pool(torch.cat(sets))]
+        else:
+            pooled = [self.embedder.pool(each) for each in sets]
+        mean, logvar = (torch.cat(each) for each in zip(*((one.mean, one.logvar) for one in pooled), strict=True))
+        support = Posterior(*(each.unflatten(0, (len(sets), -1)).transpose(0, 1) for each in (mean, logvar)))
+        return divergences(support, Posterior(self.alone.mean[rows], self.alone.logvar[rows]))
 
 
 def divergences(support: Posterior, query: Posterior) -> Tensor:
@@ -56,14 +108,11 @@ def episode_accuracies(encoded: Encoded, episodes: np.ndarray, shots: int) -> np
     """[E, ways, shots + queries] indices → the share of each episode's queries that are right, [E]."""
     device, (_, ways, drawn) = encoded.embedded.device, episodes.shape
     truth = torch.arange(ways, device=device).repeat_interleave(drawn - shots)
-    at_once = max(1, 2**21 // (ways * drawn * encoded.embedded.shape[1]))
+    at_once = max(1, 2**22 // (ways * drawn * encoded.embedded.shape[1]))
     right = []
     for index in torch.as_tensor(episodes, device=device).split(at_once):
-        sets = encoded.embedder.pool(encoded.embedded[index[:, :, :shots].flatten(0, 1)])
-        support = Posterior(sets.mean.unflatten(0, (-1, ways)), sets.logvar.unflatten(0, (-1, ways)))
-        asked = index[:, :, shots:].flatten(1)
-        query = Posterior(encoded.alone.mean[asked], encoded.alone.logvar[asked])
-        right.append((divergences(support, query).argmin(-1) == truth).float().mean(1))
+        sets = list(encoded.embedded[index[:, :, :shots]].unbind(1))
+        right.append((encoded.distances(sets, index[:, :, shots:].flatten(1)).argmin(-1) == truth).float().mean(1))
     return torch.cat(right).cpu().numpy()
 
 
@@ -74,8 +123,7 @@ def summary(accuracies: np.ndarray) -> dict[str, float]:
 
 
 def classify(support: Encoded, groups: list[np.ndarray], query: Encoded) -> tuple[Tensor, Tensor]:
-    """Each query's group, and how many nats farther the runner-up is. Groups may differ in size."""
-    sets = [support.embedder.pool(support.embedded[group][None]) for group in groups]
-    pooled = Posterior(torch.cat([each.mean for each in sets]), torch.cat([each.logvar for each in sets]))
-    best = divergences(pooled, query.alone).topk(2, largest=False)
+    """Each query's group, and how much farther the runner-up is."""
+    rows = torch.arange(len(query.embedded), device=query.embedded.device)
+    best = query.distances([support.embedded[group][None] for group in groups], rows[None])[0].topk(2, largest=False)
     return best.indices[:, 0].cpu(), (best.values[:, 1] - best.values[:, 0]).cpu()

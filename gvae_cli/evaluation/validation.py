@@ -60,7 +60,7 @@ class Validator:
             images, values = batch.x.flatten(0, 1), self.losses(batch)
             with torch.no_grad(), network.precision(images):
                 means.append(network.encode(images).mean.float())
-                values["squared_error"] = float(squared_errors(network.decode(means[-1]), images).mean())
+                values["squared_error"] = float(squared_errors(network.rebuilt(batch, means[-1]), images).mean())
             for name, value in values.items():
                 found[name] += value * len(batch.x) / sets
         z = torch.cat(means)[:: self.plan.spec.set_size].cpu().numpy()

@@ -107,9 +107,11 @@ class GuidedVae(nn.Module):
     def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
         return self.render(self.imported(z), draw)
 
-    def render(self, z: ModelLatents, draw: bool = False) -> Tensor:
-        """With `draw`, the backbone's private latents are sampled too."""
+    def render(self, z: ModelLatents, draw: bool = False, like: Tensor | None = None) -> Tensor:
+        """With `draw`, the backbone's private latents are sampled too, as they are for more examples `like` some."""
         shown = self.shown(self.objective.decodable(z))
+        if like is not None:
+            return self.backbone.generate_like(shown, like)
         return self.backbone.generate(shown) if draw else self.backbone.decode(shown)
 
     def precision(self, x: Tensor) -> AbstractContextManager[object]:
@@ -127,6 +129,12 @@ class GuidedVae(nn.Module):
         # Of a copy, since a cycle would keep the step's tensors alive.
         step.networks = decoding.networks = Lent(self.encoding[0], self.shown, self.precision, replace(decoding))
         return step, decoding
+
+    def rebuilt(self, batch: Batch, means: ExportedLatents) -> Tensor:
+        """Its examples, [S·K, *shape], from their means. A set's context holds too little, so all is used."""
+        if self.data.set_size == 1:
+            return self.decode(means)
+        return self.steps(batch, batch.x.new_ones(()), taught=False)[1].reconstruction.image
 
     def elbo_terms(self, batch: Batch) -> tuple[Terms, Step]:
         """Eq. 1, negated, whatever the objective: its terms are unweighted, and none is auxiliary."""

@@ -105,11 +105,12 @@ class Trained:
     def edited(self, before: ExportedLatents, after: ExportedLatents) -> ModelLatents:
         return self.network.edited(before.to(self.device), after.to(self.device)).cpu()
 
-    def render(self, z: ModelLatents, draw: bool = False) -> Tensor:
-        return torch.cat([self.network.render(chunk.to(self.device), draw).cpu() for chunk in z.split(self.chunk)])
+    def render(self, z: ModelLatents, draw: bool = False, like: Tensor | None = None) -> Tensor:
+        given, chunks = like if like is None else like.to(self.device), z.split(self.chunk)
+        return torch.cat([self.network.render(chunk.to(self.device), draw, given).cpu() for chunk in chunks])
 
-    def decode_edit(self, before: ExportedLatents, after: ExportedLatents, draw: bool = False) -> Tensor:
-        return self.render(self.edited(before, after), draw)
+    def decode_edit(self, before: ExportedLatents, after: ExportedLatents) -> Tensor:
+        return self.render(self.edited(before, after))
 
     def embed(self, x: Tensor) -> Tensor:
         """With `pool`, encodes sets of examples. Both work on the model's device."""
@@ -153,7 +154,7 @@ class Trained:
             wanted = self.set(z, values)
             # A fresh draw has nothing of its own to keep, and so takes what goes with its values. A model that blends
             # has too many latents for erasure to carry that, and gets it by an edit.
-            return self.decode_edit(wanted if like is None and not self.blends else z, wanted, draw=True)
+            return self.render(self.edited(wanted if like is None and not self.blends else z, wanted), True, like)
 
     def dial_at(self, slot: int) -> Dial | None:
         return next((dial for dial in self.dials if slot in dial.slots), None)

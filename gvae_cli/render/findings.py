@@ -50,7 +50,7 @@ def warnings_of(metrics: Results) -> Iterator[str]:
     if overfit := metrics.get("overfitted"):
         yield (
             f"The run overfitted: its validation loss was lowest at step {overfit['step']:,} "
-            f"({overfit['lowest']:#.5g}), and ended at {overfit['last']:#.5g}. "
+            f"({overfit['lowest']:,.2f}), and ended at {overfit['last']:,.2f}. "
             f"Add --opt train.patience={PATIENCE} to stop in time and keep the best model."
         )
     baseline = metrics["baseline"]

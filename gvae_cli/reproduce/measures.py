@@ -11,7 +11,6 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from gvae_cli.api.few_shot import Task
 from gvae_cli.core import Config, Results, UserError, Words
 from gvae_cli.core.errors import choose
 from gvae_cli.data.dataset import Dataset
@@ -19,9 +18,10 @@ from gvae_cli.evaluation import fid
 from gvae_cli.evaluation.disentanglement import squared_correlations
 from gvae_cli.evaluation.edits import Edits
 from gvae_cli.evaluation.features import INCEPTION, Features
-from gvae_cli.evaluation.fewshot import Pixels
+from gvae_cli.evaluation.fewshot import Pixels, embedder_of
 from gvae_cli.evaluation.heldout import dial_scores
 from gvae_cli.evaluation.suite import Suite
+from gvae_cli.evaluation.tasks import Task
 from gvae_cli.model.counterfactual import counterfactual
 from gvae_cli.model.devices import seed_all
 from gvae_cli.model.trained import Trained
@@ -138,7 +138,8 @@ class FewShot(Measure):
 
     def __call__(self, subject: Subject, data: Dataset, device: torch.device) -> dict[str, float]:
         metrics: dict[str, float] = {}
-        for cell in self.task(data).score(subject if isinstance(subject, Trained) else expect(subject, Pixels), device):
+        embedder = embedder_of(subject) if isinstance(subject, Trained) else expect(subject, Pixels)
+        for cell in self.task(data).score(embedder, device):
             name = f"{cell['ways']}_way_{cell['shots']}_shot"
             metrics |= {name: 100 * cell["accuracy"], f"{name}_interval": 100 * cell["interval"]}
         return metrics

@@ -19,7 +19,21 @@ def untaught(config: Stored) -> None:
         config["backbone"].setdefault("blocks", 0)
     if (guide := config["guide"].get("supervised")) is not None:
         lacked = {"teach": False, "film": False, "read_back": 0, "follow": False, "level": 1.0, "inhibited": "rest"}
+        lacked |= {"pairs": False}
         config["guide"]["supervised"] = lacked | guide
+
+
+PARTS: dict[str, Stored] = {
+    "ali-vae": {"shortcut": False},
+    "beta-tcvae": {"stratified": True},
+    "neural-statistician": {"centre": False, "jitter": 0, "template": False, "turned": False},
+}
+"""The settings that format 1's backbones and objectives lacked."""
+
+
+def with_lacked_settings(config: Stored) -> None:
+    for kind in config.keys() & {"backbone", "objective"}:
+        config[kind] = PARTS.get(config[kind].get("name"), {}) | config[kind]
 
 
 READING: Stored = {"split_version": 1, "split_column": "", "class_folders": 0, "companions": "keep", "outliers": "keep"}
@@ -34,6 +48,7 @@ def migrated_config(settings: Stored) -> Stored:
             pass
         case {"train": {"save_seconds": _}, "data": {"augment": dict(), "split_seed": _}, "guide": dict(guides)}:
             settings["data"] = READING | {"labels": ()} | settings["data"]
+            with_lacked_settings(settings)
             if "supervised" in guides:
                 untaught(settings)
     return settings
@@ -50,6 +65,7 @@ def from_format_1(header: Stored) -> None:
     config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None, "values": None} | READING
     config["data"]["labels"] = config["data"]["labels"] or ()
     untaught(config)
+    with_lacked_settings(config)
     for each in header["dials"]:
         each |= {"span": None, "odds": ()}
     for each in header["data"]["attributes"]:

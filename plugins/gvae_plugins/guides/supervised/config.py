@@ -34,6 +34,8 @@ class SupervisedConfig(Config):
     """Whether the classifier of those shared latents trains with Mixup."""
     episodic: NonNegativeFloat = 0.0
     """The weight of episodic excitation, which needs a backbone that takes sets."""
+    pairs: bool = False
+    """Whether episodic excitation compares each image with single others, as one shot does, and not with means."""
     sharpness: PositiveFloat = 8.0
     """The episodic logit for each unit of mean squared distance."""
     inhibition: Words = ("erasure",)

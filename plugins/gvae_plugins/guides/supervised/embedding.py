@@ -30,6 +30,16 @@ def episodic_loss(members: Tensor, label: Tensor, sharpness: float) -> Tensor:
     return (logits.logsumexp(2) - right.logsumexp(2)).mean()
 
 
+def pair_loss(members: Tensor, label: Tensor, sharpness: float) -> Tensor:
+    """Ours: `episodic_loss` with one shot. Each image must prefer each of its own set to all of other classes."""
+    sets, count, size = members.shape
+    z = members.flatten(0, 1)
+    logits = (sharpness / size * (2 * z @ z.T - z.square().sum(1))).view(sets, count, sets, count)
+    others = logits.masked_fill((label[:, None] == label)[:, None, :, None], -1e4).logsumexp((2, 3))
+    misses = F.softplus(others[:, :, None] - logits.diagonal(dim1=0, dim2=2).permute(2, 0, 1))
+    return (misses * (1 - torch.eye(count, device=z.device))).sum() / (sets * count * (count - 1))
+
+
 class EmbeddingExcitation(nn.Module):
     def __init__(self, config: SupervisedConfig, target: Target, start: int) -> None:
         super().__init__()
@@ -51,7 +61,9 @@ class EmbeddingExcitation(nn.Module):
             # A set of a class that training lacks, as in validation, is a class of its own.
             unknown = -1 - torch.arange(len(label), device=label.device)
             classes = torch.where(weight > 0, label, unknown)
-            loss = episodic_loss(step.posterior.members.mean[..., own], classes, self.config.sharpness)
+            loss = (pair_loss if self.config.pairs else episodic_loss)(
+                step.posterior.members.mean[..., own], classes, self.config.sharpness
+            )
             terms["episodic"] = self.config.episodic * loss
         return terms
 

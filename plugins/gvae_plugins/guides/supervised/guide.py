@@ -98,7 +98,7 @@ class Supervised(Guide):
                 {"embedding_dim": 256, "mixup": True, "weight": 100, "inhibition_weight": 1} if sets else {}
             )
         if sets:
-            return {"embedding_dim": 64, "weight": 0, "episodic": 500, "inhibition": "none"}
+            return {"embedding_dim": 64, "weight": 0, "episodic": 500, "pairs": True, "inhibition": "none"}
         # Excitation must hold its own against reconstruction, which grows with the image and more so with its channels.
         channels = math.prod(data.shape[:-2])
         return {"weight": round(10 * max(1, data.values / 1024) * channels)}

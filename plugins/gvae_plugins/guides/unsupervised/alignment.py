@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gvae_cli.core import Alignment
+from gvae_cli.core.warp import moments
 
 ALIGNED = ("x", "y", "scale", "rotation")
 ANGLES, RINGS = 128, 12
@@ -29,15 +30,7 @@ def unrolled(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     Distances are in half-widths. Turning a sprite anticlockwise just shifts its rings along.
     """
     height, width = x.shape[2:]
-    x = x - torch.cat([x[:, :, 0], x[:, :, -1], x[..., 0], x[..., -1]], dim=2).mean(2)[..., None, None]
-    ink = x.abs().amax(1)
-    ink = (ink - 0.2 * ink.amax((1, 2), keepdim=True)).clamp(min=0)  # Faint noise far away would swell the radius.
-    ink = ink / ink.sum((1, 2), keepdim=True).clamp(min=1e-6)
-    down, across = ((2 * torch.arange(side, device=x.device) + 1 - side) / width for side in (height, width))
-    centre = torch.stack([ink.sum(1) @ across, ink.sum(2) @ down], dim=1)
-    variance = ink.sum(1) @ across.square() + ink.sum(2) @ down.square() - centre.square().sum(1)
-    radius = variance.clamp(min=1 / width**2).sqrt()
-
+    x, centre, radius = moments(x)
     radii = (torch.arange(RINGS, device=x.device)[:, None] + 0.5) * (REACH / RINGS)
     angles = torch.arange(ANGLES, device=x.device) * (2 * math.pi / ANGLES)
     circles = torch.stack([radii * angles.cos(), -radii * angles.sin()], dim=-1)
