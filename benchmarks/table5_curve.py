@@ -1,4 +1,4 @@
-"""The learning curve of one row of Table 5, on the validation alphabets.
+"""The learning curve of one of Table 5's published rows, on the validation alphabets.
 
 python benchmarks/table5_curve.py "Neural Statistician" STEPS [KEY=VALUE ...]
 """

@@ -94,6 +94,7 @@ def settings() -> str:
         "## What recipes and parts change",
         "",
         "For grey images of 28 pixels; above 32×32, `conv-vae` has 4,000 steps. "
+        "The Neural Statistician's `set_size` and batch grow with the classes, to 4 and 128 on Omniglot. "
         "A key with no section is the part's own, but for `latent_dim`.",
         "",
         "| From | `fast` | `paper` |",

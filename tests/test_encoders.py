@@ -89,6 +89,8 @@ def test_a_label_does_not_depend_on_the_other_queries():
         ("--encoder timm:resnet18.a1_in2k", "resnet18.a1_in1k"),
         ("--weights absent.safetensors", "not a file"),
         ("run --encoder timm:resnet18", "has its own network"),
+        ("--steps 5", "Leave out --steps"),
+        ("--split validation", "scored on every class"),
         ("--crop wide", "data.crop"),
     ],
 )

@@ -1,6 +1,7 @@
 """Few-shot episodes, scoring and protocols."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 
@@ -132,6 +133,34 @@ def test_a_folder_of_classes_is_split_by_class(gvae):
 def test_what_does_not_fit_is_refused_before_training(gvae, words, message):
     assert message in gvae("fewshot", "--data", "glyphs", *words.split(), code=2).stderr
     assert not Path("runs").exists()
+
+
+def test_an_interval_covers_the_images_however_many_the_episodes():
+    queries = np.random.default_rng(0).integers(30, size=(5000, 10))
+    over_episodes, over_both = (fewshot.summary(queries < 15, each)["interval"] for each in (None, queries))
+    assert over_episodes < 0.01
+    assert over_both == pytest.approx(1.96 * 0.5 / np.sqrt(29), rel=0.01)
+
+
+def test_a_scan_is_read_as_a_clean_drawing_is(statistician):
+    ink = np.kron(glyphs.drawings()[-1, 0], np.ones((8, 8))) / 255
+    forms = {"clean": 255 * (1 - ink), "negative": 255 * ink, "scan": np.linspace(190, 220, 224) - 60 * ink}
+    clean, *others = (statistician.encode(save(x.astype(np.uint8), Path(f"{name}.png"))) for name, x in forms.items())
+    assert all(torch.cosine_similarity(clean, each) > 0.97 for each in others)
+
+
+def test_it_exports(statistician):
+    pytest.importorskip("onnxruntime")
+    statistician.export("onnx")
+    assert {path.name for path in Path("onnx").glob("*.onnx")} == {"encoder.onnx", "decoder.onnx"}
+
+
+def test_the_command_that_training_suggests_works(gvae):
+    for index, image in enumerate(glyphs.drawings()[:400:4]):
+        save(image[0], Path(f"my own/c{index // 5}/{index}.png"))
+    words = ["--backbone", "neural-statistician", "--guide", "supervised", "--opt", "data.holdout=validation"]
+    said = gvae("train", "--data", "my own", *words, "--steps", 1).stdout.partition("Next: gvae")[2]
+    assert "4 classes of my own" in gvae(*shlex.split(said), "--episodes", 2).stdout
 
 
 def test_without_omniglot_it_says_what_to_do(gvae, monkeypatch):

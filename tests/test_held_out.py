@@ -182,7 +182,7 @@ def test_few_shot_offers_what_fits_and_counts_small_classes(gvae):
         for i in range(size):
             save(glyphs.drawings()[20 * index + i, 0], Path(f"own/{'test' if index % 4 else 'train'}/c{index}/{i}.png"))
     command = ["fewshot", "--data", "own", "--pixels", "--episodes", "5"]
-    assert "at most 9 ways fit" in gvae(*command, "--ways", "30", code=2).stderr
+    assert "at most 9 ways fit" in gvae(*command, "--ways", "30", "--shots", "5", code=2).stderr
     assert "5-shot episodes leave out 15 classes" in gvae(*command, "--ways", "9").stderr
 
 

@@ -96,6 +96,14 @@ def test_its_config_gives_the_same_settings_and_split(name):
     assert repeated.data.ids_of(held_out) == np.load(f"gave/{name}.npz")["held_out"].tolist()
 
 
+@pytest.mark.parametrize("name", ["ali-vae", "neural-statistician"])
+def test_its_config_with_no_guide_gains_no_new_loss(name):
+    path = Path(f"runs/{name}/config.toml")
+    path.write_text(path.read_text().replace("[guide.supervised]", "[guide]\n[unused]").partition("[unused]")[0])
+    config = plan_for(SOURCES[name][0], config=path).config
+    assert not (config.guide or config.train.l1 or config.train.perceptual or config.data.augment.nudge)
+
+
 @pytest.mark.parametrize("name", SOURCES)
 def test_it_edits_examples_as_they_are(name):
     model, x = api.load(f"runs/{name}", "cpu"), np.load(f"gave/{name}.npz")["x"]

@@ -8,6 +8,8 @@ from gvae_cli.core.warp import moments
 
 PLACES = ("x", "y", "scale")
 LEAST_SPREAD = 0.02
+FARTHEST = 8.0
+"""The networks are shown no place beyond this, which only a blank or a speck reaches."""
 JITTER = {"x": 0.08, "y": 0.08, "scale": 0.08, "rotation": 0.17, "shear": 0.15}
 BEND = 0.085
 """The largest random changes, in half-widths, logarithms and radians."""
@@ -39,14 +41,17 @@ class Centring(nn.Module):
         self.register_buffer("std", torch.ones(len(PLACES)))
 
     def fit(self, examples: Tensor) -> None:
-        places = self.mean + self.std * self.places(examples)
+        places = self.measured(examples)
         self.mean.copy_(places.mean(0))
         self.std.copy_(places.std(0, correction=0).clamp(min=LEAST_SPREAD))
 
     def places(self, x: Tensor) -> Tensor:
+        return (self.measured(x) - self.mean) / self.std
+
+    def measured(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
             _, centre, radius = moments(x)
-        return (torch.cat([centre, (radius[:, None] / self.radius).log()], dim=1) - self.mean) / self.std
+        return torch.cat([centre, (radius[:, None] / self.radius).log()], dim=1)
 
     def centred(self, x: Tensor, places: Tensor, jitter: float = 0) -> Tensor:
         """The jitter joins the centring, since a second resampling would blur the strokes."""

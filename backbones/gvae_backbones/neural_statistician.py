@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gvae_backbones.centring import PLACES, Centring, jittered
+from gvae_backbones.centring import FARTHEST, PLACES, Centring, jittered
 from gvae_backbones.statistician_networks import (
     HIDDEN,
     Conditional,
@@ -142,7 +142,7 @@ class NeuralStatistician(Backbone):
             return features, self.member(features)
         places = self.centring.places(x)
         features = self.shared(self.centring.centred(x, places, jitter))
-        embedded = self.member(features) + self.placing(places)
+        embedded = self.member(features) + self.placing(places.clamp(-FARTHEST, FARTHEST))
         return torch.cat([features, embedded], dim=1), embedded
 
     def embed(self, x: Tensor) -> Tensor:

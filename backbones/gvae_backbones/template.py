@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gvae_backbones.centring import PLACES, Centring
+from gvae_backbones.centring import FARTHEST, PLACES, Centring
 from gvae_backbones.photo_networks import Residual, normalised
 from gvae_backbones.statistician_networks import Conditional, gaussian_kl
 from gvae_cli.core import GaussianHead, Posterior
@@ -116,7 +116,7 @@ class TemplateDecoder(nn.Module):
 
     def logits(self, expanded: Tensor, private: Tensor, places: Tensor | None, members: int) -> Tensor:
         """p(x | t, z), for the `members` images of each template."""
-        own = self.spread(private if places is None else torch.cat([private, places], dim=1))
+        own = self.spread(private if places is None else torch.cat([private, places.clamp(-FARTHEST, FARTHEST)], dim=1))
         joined = self.join(torch.cat([expanded.repeat_interleave(members, 0), self.grid(own)], dim=1))
         bends = [self.coarse_bend(private).view(-1, 2, 4, 4), self.fine_bend(joined)]
         logits = self.finish(self.bent(self.shared(expanded), bends).to(joined.dtype) + self.own(joined)).float()
@@ -133,7 +133,8 @@ class TemplateDecoder(nn.Module):
         private_kl = private.kl().sum()
         if self.place_prior is not None and places is not None:
             measured = Posterior(places, torch.full_like(places, PLACE_LOGVAR))
-            private_kl = private_kl + gaussian_kl(measured, self.place_prior(context.repeat_interleave(members, 0)))
+            bounded = Posterior(places.clamp(-FARTHEST, FARTHEST), measured.logvar)
+            private_kl = private_kl + gaussian_kl(bounded, self.place_prior(context.repeat_interleave(members, 0)))
             places = measured.sample()
         logits = self.logits(expanded, private.sample(), places, members)
         return Explained(logits, gaussian_kl(template, self.template_prior(context)), private_kl)

@@ -10,26 +10,27 @@ import numpy as np
 from gvae_cli.api.datasets import data_for
 from gvae_cli.api.model import Model, load, opened
 from gvae_cli.api.training import train
+from gvae_cli.api.untrained import (
+    BACKBONE,
+    all_new,
+    at_encoder_size,
+    has_few_classes,
+    is_photo,
+    suits_encoder,
+    untrained_config,
+)
 from gvae_cli.api.watching import Watcher
 from gvae_cli.config.plan import located
-from gvae_cli.config.preset import pick_preset
-from gvae_cli.config.registry import find
-from gvae_cli.config.settings import validated
 from gvae_cli.core import Results, Settings, UserError
 from gvae_cli.core.errors import aloud, choose, counted, some
 from gvae_cli.core.results import ResultTable
 from gvae_cli.core.spec import as_words
-from gvae_cli.data.batches import by_class
-from gvae_cli.data.cache import SHRUNK_TO
-from gvae_cli.data.config import NAMED, DataConfig
+from gvae_cli.data.config import NAMED
 from gvae_cli.data.dataset import Dataset
-from gvae_cli.data.load import load_data, read_examples
-from gvae_cli.data.rasters import is_stack
+from gvae_cli.data.load import load_data
 from gvae_cli.data.splits import FEWEST_CLASSES
-from gvae_cli.data.stores import first_twins
-from gvae_cli.data.traits import SAMPLE, traits_of
 from gvae_cli.evaluation import episodes as drawing
-from gvae_cli.evaluation.encoders import DEFAULT, SIDE, Pretrained
+from gvae_cli.evaluation.encoders import DEFAULT, Pretrained
 from gvae_cli.evaluation.fewshot import Pixels, embedder_of
 from gvae_cli.evaluation.tasks import Task, not_new, seen_in
 from gvae_cli.model.devices import pick_device
@@ -39,12 +40,9 @@ from gvae_cli.storage.runs import RESUME, newest_first
 
 log = logging.getLogger(__name__)
 
-BACKBONE = "neural-statistician"
 Numbers = int | str | Sequence[int | str]
 MOST_SHARED = 0.2
 """A class with a larger share of training images is a training class. Fewer may be blanks, or misfiled."""
-ENCODED, LEAST_ENCODED = 2000, 40
-"""A pretrained encoder is scored on about this many images, and on this many of each class at least."""
 
 
 def data_settings(data: str, protocol: str, holdout: str, crop: int | str | None) -> Settings:
@@ -55,10 +53,6 @@ def data_settings(data: str, protocol: str, holdout: str, crop: int | str | None
     if protocol == "lake" and holdout != "test":
         raise UserError("Lake's runs are all test data. Use the default protocol with --split validation.")
     return {"source": data, "protocol": protocol, "holdout": holdout, "crop": crop}
-
-
-def untrained_config(settings: Settings) -> DataConfig:
-    return validated(DataConfig, find("backbone", BACKBONE).data_defaults | settings, "data")
 
 
 def task_data(model: Model | None, settings: Settings) -> Dataset:
@@ -109,33 +103,16 @@ def find_or_train(settings: Settings, device: str, watcher: Watcher | None, **bu
     return train(backbone=BACKBONE, guide="supervised", options=options, device=device, watcher=watcher, **budget)  # type: ignore[arg-type]
 
 
-def all_new(data: Dataset, shots: Sequence[int]) -> Dataset:
-    """With no training, each of a user's classes is new. An image counts once, or it could be its own example."""
-    if (column := data.class_column) is None:
-        return data
-    rows = np.random.default_rng(0).permutation(np.unique(first_twins(data.hashes)))
-    each = max(ENCODED // len(column.classes), LEAST_ENCODED + max(shots, default=0))
-    if len(kept := np.sort(np.concatenate([group[:each] for group in by_class(column.values, rows)]))) < len(rows):
-        log.info("Scoring %s of the %s images.", f"{len(kept):,}", f"{len(rows):,}")
-    return replace(data, splits=data.splits | {"unseen": kept}, held_out="unseen")
-
-
-def for_encoder(data: Dataset, config: DataConfig) -> Dataset | None:
-    """The same images at the encoder's size, if they were shrunk."""
-    if config.source in NAMED or max(sides := data.preprocess.shape[1:], default=0) != SHRUNK_TO:
-        return None
-    size = tuple(round(side * SIDE / SHRUNK_TO) for side in sides)
-    return read_examples(config.model_copy(update={"image_size": size}), None, None)
-
-
 def against_training(data: Dataset, settings: Settings, steps: int | None) -> str:
     """Why a user's images are better served by a pretrained encoder than by a new model, if they are."""
-    column, shape = data.class_column, data.preprocess.shape
-    if settings["source"] in NAMED or column is None or len(shape) != 3 or is_stack(shape):
+    if settings["source"] in NAMED or not suits_encoder(data):
         return ""
-    if len(column.classes) < FEWEST_CLASSES and seen_in(data.classes_in("train"), data.classes_in("test")):
-        return f"'{data.name}' has under {FEWEST_CLASSES} classes, too few to train on some and score others"
-    if steps or suitable_run(settings) or pick_preset(None, traits_of(data.training_sample(SAMPLE)))[0] != "photo":
+    if has_few_classes(data):
+        reason = f"'{data.name}' has under {FEWEST_CLASSES} classes, too few to train on some and score others"
+        if steps:
+            raise UserError(f"{reason}. Leave out --steps, and a pretrained encoder scores them all.")
+        return reason
+    if steps or suitable_run(settings) or not is_photo(data):
         return ""
     return "These are photographs or scans, of which a small model learns little (--steps N trains one)"
 
@@ -163,7 +140,9 @@ def score_table(result: Results) -> ResultTable:
         if name in result
     ]
     protocol = f" ({result['protocol']})" if result["data"] == "omniglot" else ""
-    title = f"Accuracy in % on {result['data']}{protocol}, with 95% intervals over {cells[0]['episodes']:,} episodes"
+    classes = f"{result['classes']:,} classes of " if result["classes"] else ""
+    over = f"{cells[0]['episodes']:,} episodes" + (f" and {result['images']:,} images" if result["images"] else "")
+    title = f"Accuracy in % on {classes}{result['data']}{protocol}, with 95% intervals over {over}"
     return ResultTable(title, ("", *(f"{cell['ways']}-way {cell['shots']}-shot" for cell in cells)), rows)
 
 
@@ -193,13 +172,17 @@ def fewshot(
     if episodes < 2:
         raise UserError("An interval needs at least two episodes.")
     require_one_network(model, encoder, weights, crop)
-    scored = opened(model, device, backbone) if model and not pixels else None
+    scored = opened(model, device, backbone) if model else None
     images = task_data(scored, settings)
     if not (model or encoder) and (reason := against_training(images, settings, steps)):
-        log.info("%s. So every class is scored%s.", reason, f", by the pretrained {DEFAULT}" * (not pixels))
+        log.info("%s. So nothing is trained%s.", reason, f", and the pretrained {DEFAULT} is used" * (not pixels))
         encoder = DEFAULT
     encoder = encoder or (DEFAULT if weights else None)
-    if encoder and settings["source"] not in NAMED and settings["holdout"] == "test":
+    if encoder and steps:
+        raise UserError("A pretrained encoder is not trained. Leave out --steps, or --encoder and --weights.")
+    if encoder and settings["source"] not in NAMED:
+        if settings["holdout"] != "test":
+            raise UserError("A pretrained encoder is scored on every class. To tune, give --data other classes.")
         images = all_new(images, cells[1])
     task = Task(images, protocol, *cells, episodes, seed)
     if not (scored or encoder or pixels):
@@ -207,14 +190,19 @@ def fewshot(
         scored = find_or_train(settings, device, watcher, steps=steps)
         task = Task(task_data(scored, settings), protocol, *cells, episodes, seed)
 
-    result: Results = {"data": task.data.name, "protocol": protocol, "checkpoint": scored and str(scored.path)}
+    result: Results = {"data": task.data.name, "protocol": protocol, "checkpoint": str(scored.path) if scored else None}
     result |= {"checked": task.data.checked, "left_out": len(task.data.trained_on)}
+    result["classes"] = None if task.runs else len(task.pool.classes)
+    result["images"] = None if task.is_benchmark else len(task.pool.rows)
     task.say_small_classes()
-    if scored is not None:
+    if scored is not None and not pixels:
         task.require_unseen(trained_classes(scored))
         result["model"] = task.score(embedder_of(scored.trained), scored.trained.device)
     elif encoder and not pixels:
-        network, larger = Pretrained(encoder, weights, chosen), for_encoder(images, untrained_config(settings))
+        network, larger = (
+            Pretrained(encoder, weights, chosen),
+            at_encoder_size(images, Path(data).expanduser(), task.pool.rows),
+        )
         result |= {"encoder": encoder, "model": task.score(network, chosen, larger)}
     result["pixels"] = task.score(Pixels(), chosen)
     return Findings(result, [score_table(result)])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from gvae_cli.config.settings import validated
+from gvae_cli.api.untrained import untrained_config
 from gvae_cli.core import UserError
 from gvae_cli.data.batches import by_class
 from gvae_cli.data.config import DataConfig, Preprocess
@@ -32,6 +32,8 @@ def from_examples(
             raise UserError(f"{folder} is one image. --support and --query take folders.")
         return read_examples(config.model_copy(update={"source": str(folder.resolve())}), like, ())
 
+    if not all(isinstance(each, str | Path) for each in folders):
+        raise UserError("The support and the query are each the path of a folder.")
     support, query = (Path(each).expanduser() for each in folders)
     column = (known := read(support, preprocess)).class_column
     if column is None or len(column.classes) < 2 or np.isnan(column.values).any():
@@ -57,5 +59,5 @@ def classify(
     device: str = "auto",
 ) -> pd.DataFrame:
     """As `gvae fewshot --support DIR --query DIR` with no CKPT: by a pretrained encoder."""
-    config, chosen = validated(DataConfig, {"crop": crop, "image_size": SIDE}, "data"), pick_device(device)
+    config, chosen = untrained_config({"crop": crop, "image_size": SIDE}), pick_device(device)
     return from_examples(Pretrained(encoder or DEFAULT, weights, chosen), chosen, config, None, (support, query))

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 def fewshot(
     checkpoint: Annotated[
-        str | None, Argument(metavar="[CKPT]", help="Default: the newest run that suits, or a new one.")
+        str | None,
+        Argument(metavar="[CKPT]", help="Default: a run that suits; else an encoder for photographs, or a new run."),
     ] = None,
     ways: Annotated[list[str] | None, Option(metavar="N,...", help="Classes in an episode. Default: 5,20.")] = None,
     shots: Annotated[list[str] | None, Option(metavar="K,...", help="Examples of each. Default: 1,5.")] = None,

@@ -85,6 +85,7 @@ def train(
     labels = labels or None
     arguments = {name: value for name, value in locals().items() if name not in ("opt", "types", "as_json")}
     from gvae_cli import api
+    from gvae_cli.api.datasets import own_config
     from gvae_cli.commands.progress import Progress
     from gvae_cli.config.settings import parse_option
     from gvae_cli.render.audit_text import said
@@ -117,6 +118,8 @@ def train(
     for name, path in ending.pictures.items():
         say(f"{name}: {path}")
     run = shlex.quote(str(model.path.parent))
-    if header.data.set_size > 1:
-        return say(f"Next: gvae fewshot {run} --data {shlex.quote(header.config.data.source)}")
+    if header.data.set_size > 1 and (own := own_config(model.trained)):
+        protocol = "lake" if own.protocol.startswith("minimal") else own.protocol
+        flags = f" --protocol {protocol}" * (protocol != "vinyals") + " --split validation" * (own.holdout != "test")
+        return say(f"Next: gvae fewshot {run} --data {shlex.quote(own.source)}{flags}")
     say(f"Next: gvae traverse {run} --dim 1 --out dial.gif")

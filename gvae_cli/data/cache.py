@@ -79,7 +79,7 @@ def decode_all(images: ImageFiles, like: Preprocess | DataConfig) -> tuple[np.nd
     def pixels(decoding: Decoding) -> Path:
         preprocess = decoding.preprocess
         ranges = sorted(decoding.ranges.items()) or (preprocess.low, preprocess.high)
-        return entry((preprocess.shape, preprocess.crop, preprocess.invert, ranges), ".npy")
+        return entry((preprocess.shape, preprocess.crop, preprocess.invert, preprocess.level, ranges), ".npy")
 
     note = entry(like if isinstance(like, Preprocess) else (like.image_size, like.crop, like.values), ".json")
     known = Decoding.model_validate_json(note.read_bytes()) if is_sound(note) else None

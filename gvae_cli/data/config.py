@@ -199,6 +199,8 @@ class Preprocess(Config):
     """The longer side of the image files that a crop was cut from, if they were about alike."""
     invert: bool = False
     """Whether image files are dark on light, while the model sees ink as 1."""
+    level: bool = False
+    """Whether they are drawings, whose paper is made blank and whose ink full."""
     low: tuple[float, ...] = (0.0,)
     high: tuple[float, ...] = (65535.0,)
     """The values that map to 0 and 1; one for each value of a vector, or channel of a stack. See `ranges.range_for`."""

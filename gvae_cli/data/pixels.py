@@ -15,6 +15,7 @@ from gvae_cli.data.ranges import in_range, range_for, tones_of
 from gvae_cli.data.rasters import Range, Raster, is_stack
 
 MOST_LARGER = 1.5
+FAINTEST, FULL_INK = 8, 230
 LUMA = (0.299, 0.587, 0.114)
 Crop = bool | tuple[int, int]
 """As `Preprocess.crop`."""
@@ -48,7 +49,7 @@ def window(size: Sequence[int], crop: Crop, name: str = "An image") -> tuple[Ell
     if rows > height or columns > width:
         raise UserError(
             f"{name} is {height}x{width} pixels (height x width), which is less than the crop of {rows}x{columns}. "
-            "Remove or enlarge it, or train with a smaller --crop."
+            "Remove or enlarge it, or use a smaller --crop."
         )
     top, left = (height - rows) // 2, (width - columns) // 2
     return ..., slice(top, top + rows), slice(left, left + columns)
@@ -71,6 +72,18 @@ class Whole:
         return 1 - x if preprocess.invert else x
 
 
+def levelled(x: Tensor) -> Tensor:
+    """uint8 [C, H, W] of a drawing → its ink on black, at full strength, whatever the paper and the pen."""
+    ink, reach = x.float(), min(x.shape[1:]) // 6
+    if 2 * ink.median() > ink.min() + ink.max():
+        ink = 255 - ink
+    paper = F.max_pool2d(-F.max_pool2d(-ink, 2 * reach + 1, 1, reach), 2 * reach + 1, 1, reach)
+    ink = ink - paper
+    if (darkest := float(ink.max())) >= FAINTEST:
+        ink = ink * max(1, FULL_INK / darkest)
+    return ink.round().to(torch.uint8)
+
+
 def require_images(preprocess: Preprocess) -> None:
     if len(preprocess.shape) != 3:
         raise UserError("This model takes vectors of features, not images.")
@@ -90,7 +103,8 @@ def prepare(values: np.ndarray, between: Range, preprocess: Preprocess, name: st
     elif values.dtype != np.uint8 or is_stack(values.shape) or between != (0, 255):
         values = (255 * in_range(values, *between).clip(0, 1)).round()
     x = conform(torch.from_numpy(values.astype(np.uint8, copy=False))[None], preprocess.shape)[0]
-    return 255 - x if preprocess.invert else x
+    x = 255 - x if preprocess.invert else x
+    return levelled(x) if preprocess.level else x
 
 
 def require_framed(side: int, preprocess: Preprocess, name: str) -> None:

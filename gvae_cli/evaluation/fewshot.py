@@ -104,22 +104,28 @@ def divergences(support: Posterior, query: Posterior) -> Tensor:
     return 0.5 * (spread - support.logvar.sum(-1).unsqueeze(-2))
 
 
-def episode_accuracies(encoded: Encoded, episodes: np.ndarray, shots: int) -> np.ndarray:
-    """[E, ways, shots + queries] indices → the share of each episode's queries that are right, [E]."""
+def episode_hits(encoded: Encoded, episodes: np.ndarray, shots: int) -> np.ndarray:
+    """[E, ways, shots + queries] indices → whether each query is right, [E, ways · queries]."""
     device, (_, ways, drawn) = encoded.embedded.device, episodes.shape
     truth = torch.arange(ways, device=device).repeat_interleave(drawn - shots)
     at_once = max(1, 2**22 // (ways * drawn * encoded.embedded.shape[1]))
     right = []
     for index in torch.as_tensor(episodes, device=device).split(at_once):
         sets = list(encoded.embedded[index[:, :, :shots]].unbind(1))
-        right.append((encoded.distances(sets, index[:, :, shots:].flatten(1)).argmin(-1) == truth).float().mean(1))
+        right.append(encoded.distances(sets, index[:, :, shots:].flatten(1)).argmin(-1) == truth)
     return torch.cat(right).cpu().numpy()
 
 
-def summary(accuracies: np.ndarray) -> dict[str, float]:
-    """The mean over episodes, and the half-width of its 95% interval."""
-    error = accuracies.std(ddof=1) / np.sqrt(len(accuracies))
-    return {"accuracy": float(accuracies.mean(dtype=np.float64)), "interval": float(1.96 * error)}
+def summary(hits: np.ndarray, queries: np.ndarray | None = None) -> dict[str, float]:
+    """The accuracy, and the half-width of its 95% interval over episodes.
+
+    Given which image each query was, it also covers the luck of having these images, which more episodes can't lessen.
+    """
+    variance = hits.mean(1).var(ddof=1) / len(hits)
+    if queries is not None:
+        _, image, asked = np.unique(queries.ravel(), return_inverse=True, return_counts=True)
+        variance += (np.bincount(image, hits.ravel()) / asked).var(ddof=1) / len(asked)
+    return {"accuracy": float(hits.mean()), "interval": float(1.96 * np.sqrt(variance))}
 
 
 def classify(support: Encoded, groups: list[np.ndarray], query: Encoded) -> tuple[Tensor, Tensor]:

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 
 import torch
+from torch import Tensor
 
 from gvae_cli.core import Results, UserError
 from gvae_cli.core.errors import aloud, counted, some
+from gvae_cli.data.config import NAMED
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.readers import lake_runs
 from gvae_cli.evaluation import episodes as drawing
 from gvae_cli.evaluation.encoders import Pretrained
-from gvae_cli.evaluation.fewshot import Embedder, Encoded, episode_accuracies, summary
+from gvae_cli.evaluation.fewshot import Embedder, Encoded, episode_hits, summary
 
 WAYS, SHOTS = (5, 20), (1, 5)
 
@@ -32,6 +34,8 @@ class Task:
     def __init__(
         self, data: Dataset, protocol: str, ways: Sequence[int], shots: Sequence[int], count: int, seed: int
     ) -> None:
+        self.is_benchmark = data.name in NAMED and not data.from_folders
+        """Whether its images are fixed by custom, so that only the episodes are left to chance."""
         self.data, self.protocol = data, protocol
         self.pool = drawing.Pool.of(data)
         self.runs = None
@@ -79,15 +83,15 @@ class Task:
             raise not_new(seen)
 
     def score(
-        self, embedder: Embedder | Pretrained, device: torch.device, larger: Dataset | None = None
+        self, embedder: Embedder | Pretrained, device: torch.device, larger: Iterable[Tensor] | None = None
     ) -> list[Results]:
-        """`larger` may hold the same images at another size."""
+        """`larger` may give the pool's images at another size."""
         if self.runs is None:
-            encoded = Encoded.of(embedder, (larger or self.data).chunks(self.pool.rows), device, self.pool.turns)
+            encoded = Encoded.of(embedder, larger or self.data.chunks(self.pool.rows), device, self.pool.turns)
         else:
             encoded = Encoded.of(embedder, self.runs.images.split(400), device)
         return [
             {"ways": ways, "shots": shots, "episodes": len(drawn), "queries": drawn.shape[2] - shots}
-            | summary(episode_accuracies(encoded, drawn, shots))
+            | summary(episode_hits(encoded, drawn, shots), None if self.is_benchmark else drawn[:, :, shots:])
             for (ways, shots), drawn in self.episodes.items()
         ]

@@ -32,6 +32,7 @@ class Half(nn.Module):
 def export_half(half: Half, example: Tensor, names: list[str], metadata: str, path: Path) -> float:
     """Write the file only if onnxruntime agrees with torch, on another batch size. Gives the largest difference."""
     import onnxruntime
+    from onnx_ir.passes.common import NameFixPass
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -47,6 +48,7 @@ def export_half(half: Half, example: Tensor, names: list[str], metadata: str, pa
         except torch.onnx.OnnxExporterError as error:
             raise UserError(f"torch cannot export this backbone: {error.__cause__ or error}") from error
     assert program is not None
+    NameFixPass()(program.model)  # A step inside may have an output's name, such as `mean`.
     program.model.metadata_props["gvae"] = metadata
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # They hold stack traces, with local paths.

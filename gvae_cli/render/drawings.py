@@ -12,7 +12,7 @@ CLASSES, GIVEN, DRAWN = 8, 5, 7
 
 
 def drawings(trained: Trained, data: Dataset) -> Panel | None:
-    """Of held-out classes, if there are any."""
+    """From held-out examples, if any have a class."""
     if not (groups := class_groups(data, trained.header.data, data.held_out, 1)):
         return None
     groups = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))[:CLASSES]]

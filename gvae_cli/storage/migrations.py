@@ -12,7 +12,13 @@ Stored = dict[str, Any]
 
 def untaught(config: Stored) -> None:
     """Format 1's supervised guide, and none of the losses, augmentation and networks that presets now add."""
-    config["train"] = {"l1": 0, "histogram": 0, "perceptual": 0, "perceptual_weights": None} | config["train"]
+    config["train"] = {
+        "l1": 0,
+        "histogram": 0,
+        "perceptual": 0,
+        "perceptual_weights": None,
+        "norm_batches": 0,
+    } | config["train"]
     config["data"]["augment"] = {"nudge": 0, "flip": False, "turn": False} | config["data"]["augment"]
     config.setdefault("density", 0)
     if config.get("backbone", {}).get("name") == "conv-vae":
@@ -49,7 +55,7 @@ def migrated_config(settings: Stored) -> Stored:
         case {"train": {"save_seconds": _}, "data": {"augment": dict(), "split_seed": _}, "guide": dict(guides)}:
             settings["data"] = READING | {"labels": ()} | settings["data"]
             with_lacked_settings(settings)
-            if "supervised" in guides:
+            if "supervised" in guides or settings.get("backbone", {}).get("name") in PARTS:
                 untaught(settings)
     return settings
 
@@ -59,9 +65,10 @@ def from_format_1(header: Stored) -> None:
     config, sprites = header["config"], header["data"].pop("position_spread") > 0.12
     header |= {"origins": {}, "best": None, "recent": [], "cooling": None, "checked": True}
     header["preprocess"] |= {"frame": None, "fixed": False, "darkest": 0, "features": (), "key": None, "signal": None}
+    header["preprocess"]["level"] = False
     header["data"] |= {"signal": None, "words": (), "gaps": False}
     config |= {"preset": "none", "parent": None, "free_latents": 6, "edit": {"method": "blend", "strongest": 2.5}}
-    config["train"] |= {"patience": 0, "validate_every": None, "norm_batches": 0}
+    config["train"] |= {"patience": 0, "validate_every": None}
     config["data"] |= {"validation_share": 0, "validation_limit": 500, "crop": None, "values": None} | READING
     config["data"]["labels"] = config["data"]["labels"] or ()
     untaught(config)

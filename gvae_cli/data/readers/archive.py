@@ -9,7 +9,7 @@ from gvae_cli.data.cache import ImageFiles
 from gvae_cli.data.files import is_clutter
 from gvae_cli.data.rasters import Raster, read_image
 from gvae_cli.data.readers.builtin import reading
-from gvae_cli.data.readers.folder import examples_among
+from gvae_cli.data.readers.folder import examples_among, folder_images
 
 MAX_EXPANSION, ALWAYS_ALLOWED = 200, 2**28
 """An archive may expand this many times, or to this many bytes, whichever is more."""
@@ -40,3 +40,8 @@ def archive_images(path: Path, quiet: bool = False) -> ImageFiles:
             return read_image(BytesIO(archive.read(name)), f"{name} in {path}")
 
     return ImageFiles(path, names, read, [path])
+
+
+def images_in(path: Path) -> ImageFiles:
+    """Of a folder or a zip, with no word of the other files."""
+    return (folder_images if path.is_dir() else archive_images)(path, quiet=True)

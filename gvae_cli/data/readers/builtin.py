@@ -24,7 +24,7 @@ def wanted(native: tuple[int, ...], config: DataConfig, like: Preprocess | None)
 
 def characters(config: DataConfig, like: Preprocess | None) -> Preprocess:
     """Written characters: ink is 1, and users' own drawings are taken to be dark on light."""
-    return wanted((1, 28, 28), config, like).model_copy(update={} if like else {"invert": True})
+    return wanted((1, 28, 28), config, like).model_copy(update={} if like else {"invert": True, "level": True})
 
 
 def resized(images: np.ndarray, preprocess: Preprocess) -> ArrayStore:

@@ -9,7 +9,7 @@ from torch import Tensor
 from gvae_cli.data.cache import decode_all
 from gvae_cli.data.config import Preprocess
 from gvae_cli.data.readers import omniglot
-from gvae_cli.data.readers.archive import open_archive
+from gvae_cli.data.readers.archive import images_in, open_archive
 from gvae_cli.data.readers.builtin import reading
 from gvae_cli.data.stores import unit_range
 
@@ -29,7 +29,7 @@ class Runs:
 
 def read_runs(shape: tuple[int, ...]) -> Runs:
     (path,) = omniglot.locate(omniglot.RUNS)
-    images = omniglot.images_in(path)
+    images = images_in(path)
     index = {"/".join(name.split("/")[-3:]): i for i, name in enumerate(images.names)}
     with reading(path, "Lake's one-shot runs"):
         if path.is_dir():

@@ -6,15 +6,14 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from gvae_cli.core import UserError
-from gvae_cli.data.cache import ImageFiles, decode_all
+from gvae_cli.data.cache import decode_all
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig, Preprocess
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.download import Remote, fetch
 from gvae_cli.data.files import data_home
-from gvae_cli.data.readers.archive import archive_images
+from gvae_cli.data.readers.archive import images_in
 from gvae_cli.data.readers.builtin import characters
-from gvae_cli.data.readers.folder import folder_images
 from gvae_cli.data.stores import ArrayStore
 
 HOST = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python"
@@ -37,10 +36,6 @@ def locate(*remotes: Remote) -> list[Path]:
     unpacked = {remote: home / remote.name.removesuffix(".zip") for remote in remotes}
     fetch(home, [remote for remote in remotes if not unpacked[remote].is_dir()], OFFLINE)
     return [unpacked[remote] if unpacked[remote].is_dir() else home / remote.name for remote in remotes]
-
-
-def images_in(path: Path) -> ImageFiles:
-    return (folder_images if path.is_dir() else archive_images)(path, quiet=True)
 
 
 def sides(classes: list[str], background: set[str], config: DataConfig) -> dict[str, str]:

@@ -19,7 +19,7 @@ class TcConfig(Config):
     gamma: NonNegativeFloat = 1.0
     """The weight of each latent's own KL."""
     stratified: bool = False
-    """Whether an example stands for its share of the data, and not of the batch. The estimate can then fall below 0."""
+    """Whether an example stands for its share of the data, and not of the batch. The estimate is then biased low."""
 
 
 def decompose_kl(z: Tensor, posterior: Posterior, size: int) -> tuple[Tensor, Tensor, Tensor]:
