@@ -64,6 +64,17 @@ def test_a_copy_is_never_its_own_example(gvae, offline):
     assert cells(gvae("fewshot", "--data", "few", "--episodes", 5, "--json"))[2, 1]["queries"] == 2
 
 
+def test_the_option_that_a_refusal_names_is_taken(gvae, offline):
+    for path in list(Path(write_spots("masked", 3, 4)).glob("*/*.png")):
+        save(np.zeros((24, 24, 3), np.uint8), path.with_stem(f"{path.stem}_mask"))
+    with pytest.raises(api.UserError, match=r"--opt data\.companions=skip"):
+        api.fewshot(data="masked")
+    result = gvae("fewshot", "--data", "masked", "--episodes", 5, "--opt", "data.companions=skip", "--json")
+    assert json.loads(result.stdout)["images"] == 12
+    gvae("fewshot", "--support", "masked", "--query", "masked", "--opt", "data.companions=skip")
+    assert len(pd.read_csv("predictions.csv")) == 12
+
+
 def test_own_images_are_labelled_with_no_checkpoint(gvae, offline):
     write_spots("support", 3, 2), write_spots("query", 3, 3, seed=1)
     Path("support/c0/0.png").unlink()
@@ -92,6 +103,10 @@ def test_a_label_does_not_depend_on_the_other_queries():
         ("--steps 5", "Leave out --steps"),
         ("--split validation", "scored on every class"),
         ("--crop wide", "data.crop"),
+        ("--opt train.lr=1", "data.companions"),
+        ("--opt data.companions=maybe", "Bad setting data.companions"),
+        ("run --opt data.companions=skip", "has its own network"),
+        ("--out scores.csv", "add --json"),
     ],
 )
 def test_refusals(gvae, words, message):

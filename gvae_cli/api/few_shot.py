@@ -1,7 +1,7 @@
 """Few-shot evaluation: finds or trains a model, and scores it under a protocol."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from gvae_cli.api.untrained import (
     at_encoder_size,
     has_few_classes,
     is_photo,
+    reading,
     suits_encoder,
     untrained_config,
 )
@@ -119,7 +120,9 @@ def against_training(data: Dataset, settings: Settings, steps: int | None) -> st
 
 def require_one_network(model: object, *for_others: object) -> None:
     if model and any(for_others):
-        raise UserError("CKPT has its own network and crop. Leave out either it, or --encoder, --weights and --crop.")
+        raise UserError(
+            "CKPT has its own network and settings. Leave out either it, or --encoder, --weights, --crop and --opt."
+        )
 
 
 def numbers(flag: str, given: Numbers, least: int) -> list[int]:
@@ -159,6 +162,7 @@ def fewshot(
     encoder: str | None = None,
     weights: str | Path | None = None,
     crop: int | str | None = None,
+    options: Mapping[str, object] | None = None,
     steps: int | None = None,
     seed: int = 0,
     backbone: str | type | None = None,
@@ -168,10 +172,11 @@ def fewshot(
     """As `gvae fewshot`: accuracy on new classes, of `model` or `encoder`, or of a run that it finds or trains."""
     protocol, chosen = choose("protocol", protocol, ("vinyals", "lake", "learn2learn")), pick_device(device)
     settings = data_settings(str(data), protocol, choose("split", split, ("test", "validation")), crop)
+    settings |= reading(options)
     cells = numbers("--ways", ways, 2), numbers("--shots", shots, 1)
     if episodes < 2:
         raise UserError("An interval needs at least two episodes.")
-    require_one_network(model, encoder, weights, crop)
+    require_one_network(model, encoder, weights, crop, options)
     scored = opened(model, device, backbone) if model else None
     images = task_data(scored, settings)
     if not (model or encoder) and (reason := against_training(images, settings, steps)):

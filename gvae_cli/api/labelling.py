@@ -1,12 +1,13 @@
 """Labels a folder of images from a few examples of each class."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
-from gvae_cli.api.untrained import untrained_config
+from gvae_cli.api.untrained import reading, untrained_config
 from gvae_cli.core import UserError
 from gvae_cli.data.batches import by_class
 from gvae_cli.data.config import DataConfig, Preprocess
@@ -56,8 +57,9 @@ def classify(
     encoder: str | None = None,
     weights: str | Path | None = None,
     crop: int | str | None = None,
+    options: Mapping[str, object] | None = None,
     device: str = "auto",
 ) -> pd.DataFrame:
     """As `gvae fewshot --support DIR --query DIR` with no CKPT: by a pretrained encoder."""
-    config, chosen = untrained_config({"crop": crop, "image_size": SIDE}), pick_device(device)
+    config, chosen = untrained_config({"crop": crop, "image_size": SIDE} | reading(options)), pick_device(device)
     return from_examples(Pretrained(encoder or DEFAULT, weights, chosen), chosen, config, None, (support, query))

@@ -1,7 +1,7 @@
 """Few-shot data for which there is no model yet, and when a pretrained encoder should stand in for one."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from gvae_cli.config.preset import pick_preset
 from gvae_cli.config.registry import find
 from gvae_cli.config.settings import validated
 from gvae_cli.core import Settings
+from gvae_cli.core.errors import choose
 from gvae_cli.data.batches import by_class
 from gvae_cli.data.cache import SHRUNK_TO, decode_all
 from gvae_cli.data.config import DataConfig
@@ -29,6 +30,12 @@ log = logging.getLogger(__name__)
 BACKBONE = "neural-statistician"
 ENCODED, LEAST_ENCODED = 2000, 40
 """A pretrained encoder is scored on about this many images, and on this many of each class at least."""
+READING = ("data.array", "data.channels", "data.class_folders", "data.companions", "data.values")
+
+
+def reading(options: Mapping[str, object] | None) -> Settings:
+    """The settings that say how a user's files are read."""
+    return {choose("setting", key, READING).removeprefix("data."): value for key, value in (options or {}).items()}
 
 
 def untrained_config(settings: Settings) -> DataConfig:

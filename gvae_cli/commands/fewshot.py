@@ -34,10 +34,13 @@ def fewshot(
     ] = None,
     weights: Annotated[Path | None, Option(help="A local copy of that network's weights.")] = None,
     crop: Annotated[str | None, Option(metavar="N|HxW", help="With no CKPT: use only the images' centres.")] = None,
+    opt: Annotated[
+        list[str] | None, Option(metavar="data.KEY=VALUE", help="With no CKPT: how the files are read.")
+    ] = None,
     steps: Annotated[int | None, Option(help="The budget, if a model has to be trained.")] = None,
     support: Annotated[Path | None, Option(help="Your examples, in a folder for each class.")] = None,
     query: Annotated[Path | None, Option(help="A folder of images to label from --support.")] = None,
-    out: Annotated[Path, Option(help="Where those labels go.")] = Path("predictions.csv"),
+    out: Annotated[Path | None, Option(help="Where those labels go. Default: predictions.csv.")] = None,
     seed: Seed = 0,
     force: Force = False,
     backbone: Code = None,
@@ -49,16 +52,21 @@ def fewshot(
     from gvae_cli.api.few_shot import require_one_network
     from gvae_cli.api.outputs import outputs_for
     from gvae_cli.commands.progress import Progress
+    from gvae_cli.config.settings import parse_option
     from gvae_cli.data.outputs import Outputs
 
+    options = dict(map(parse_option, opt or []))
     if support or query:
         if not (support and query):
             raise api.UserError("To label your own images, give --support DIR and --query DIR together.")
-        require_one_network(checkpoint, encoder, weights, crop)
+        require_one_network(checkpoint, encoder, weights, crop, options)
         model = api.load(checkpoint, device, backbone) if checkpoint else None
-        label = partial(api.classify, encoder=encoder, weights=weights, crop=crop, device=device)
+        label = partial(api.classify, encoder=encoder, weights=weights, crop=crop, options=options, device=device)
         outputs = outputs_for(model.trained, [support, query], force) if model else Outputs([support, query], force)
-        return label_queries(partial(model.classify if model else label, support, query), outputs, out, as_json)
+        labels = partial(model.classify if model else label, support, query)
+        return label_queries(labels, outputs, out or Path("predictions.csv"), as_json)
+    if out:
+        raise api.UserError("--out takes the labels of --query. To keep the scores, add --json and redirect them.")
     with Progress(note) as progress:
         found = api.fewshot(
             checkpoint,
@@ -72,6 +80,7 @@ def fewshot(
             encoder=encoder,
             weights=weights,
             crop=crop,
+            options=options,
             steps=steps,
             seed=seed,
             backbone=backbone,
