@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from gvae_cli.storage.checkpoint import read_header
+from gvae_cli.storage.header import read_header
 from helpers import TINY, block, kind_of_block, save
 
 

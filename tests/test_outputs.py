@@ -15,6 +15,7 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
 from gvae_cli.render import plots, text
 from gvae_cli.storage import checkpoint
+from gvae_cli.storage.header import read_metadata
 from helpers import TINY, save
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (60, 8, 8), np.uint8)
@@ -125,7 +126,7 @@ def test_gvaes_own_pictures_are_no_examples(gvae, monkeypatch):
 )
 def test_a_checkpoint_holds_only_its_dials_names(gvae, flags, kept):
     gvae("train", "--data", "people", *flags.split(), *QUICK, "--out", "run")
-    header = checkpoint.read_metadata(Path("run/ckpt.safetensors"))
+    header = read_metadata(Path("run/ckpt.safetensors"))
     assert [name for name in ("ingeborg", "people", "t.csv", "hat", "ward", "leprosy") if name in header] == kept
     assert "Held out" in gvae("eval", "run", "--metrics", "elbo").stdout
     assert api.load(shutil.copy("run/ckpt.safetensors", "alone.safetensors")).encode(FIRST).isfinite().all()

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from gvae_cli.storage.checkpoint import read_header
+from gvae_cli.storage.header import read_header
 from helpers import free_port
 
 WORKER = Path(__file__).with_name("parallel_worker.py")

@@ -14,7 +14,7 @@ from gvae_cli.api.datasets import data_for
 from gvae_cli.config import plan
 from gvae_cli.config.parts import parts_in
 from gvae_cli.config.settings import flattened
-from gvae_cli.storage.checkpoint import read_header
+from gvae_cli.storage.header import read_header
 from helpers import plan_for, save
 
 SOURCES = {

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from gvae_cli import api
 from gvae_cli.api.datasets import data_for
 from gvae_cli.data.batches import Shuffled
-from gvae_cli.storage.checkpoint import read_header
+from gvae_cli.storage.header import read_header
 from gvae_plugins.objectives.vae import Vae
 from helpers import GVAE, TINY, kind_of_block, same_weights, trainer_for
 

@@ -21,7 +21,7 @@ from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.splits import with_splits
 from gvae_cli.data.stores import ArrayStore
 from gvae_cli.evaluation.validation import overfitting, validator_for
-from gvae_cli.storage.checkpoint import Position
+from gvae_cli.storage.header import Position
 from gvae_cli.training.schedule import Schedule
 from gvae_cli.training.signals import Interrupted
 from helpers import TINY, history, plan_for, same_weights, trainer_for

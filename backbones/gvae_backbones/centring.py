@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from gvae_cli.core import pose_matrix, warp
-from gvae_cli.core.warp import moments
+from gvae_cli.core.warping import moments
 
 PLACES = ("x", "y", "scale")
 LEAST_SPREAD = 0.02

@@ -1,7 +1,7 @@
 """A VAE of linear layers."""
 
 from pydantic import PositiveInt
-from torch import nn
+from torch import Tensor, nn
 
 from gvae_cli.core import DataSpec, GaussianHead, SimpleBackbone, SimpleConfig
 from gvae_cli.core.layers import perceptron
@@ -30,3 +30,9 @@ class MlpVae(SimpleBackbone):
             nn.Linear(config.hidden, data.values),
             nn.Unflatten(1, data.shape),
         )
+
+    def start_from(self, examples: Tensor) -> None:
+        """The output bias starts at the logit of the mean image."""
+        if self.data.is_image:
+            *_, last = (each for each in self.modules() if isinstance(each, nn.Linear))
+            last.bias.data.copy_(examples.mean(0).flatten().logit(eps=0.005))

@@ -1,6 +1,5 @@
 """Any timm model as the encoder, with conv-vae's decoder."""
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -24,6 +23,8 @@ class TimmEncoder(nn.Module):
     std: Tensor
 
     def __init__(self, name: str, data: DataSpec, latent_dim: int) -> None:
+        import timm  # Slow to import, and `gvae list` imports every backbone.
+
         super().__init__()
         self.network = timm.create_model(name, num_classes=0, in_chans=data.shape[0])
         settings = timm.data.resolve_model_data_config(self.network)
@@ -33,9 +34,17 @@ class TimmEncoder(nn.Module):
         for key in ("mean", "std"):
             values = torch.tensor(settings[key])
             self.register_buffer(key, (values if data.shape[0] == 3 else values.mean()).view(-1, 1, 1))
-        with torch.no_grad():
-            features = self.network.eval()(torch.zeros(1, data.shape[0], *self.size)).shape[1]
+        try:
+            features = self.features(data.shape[0])
+        except (AssertionError, RuntimeError):  # Its blocks do not fit images of this size.
+            least = timm.get_pretrained_cfg_value(name, "min_input_size") or settings["input_size"]
+            self.size = tuple(least[1:])
+            features = self.features(data.shape[0])
         self.head = GaussianHead(features, latent_dim)
+
+    @torch.no_grad()
+    def features(self, channels: int) -> int:
+        return self.network.eval()(torch.zeros(1, channels, *self.size)).shape[1]
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return self.head(self.network((F.interpolate(x, self.size, mode="bilinear") - self.mean) / self.std))
@@ -48,13 +57,15 @@ class TimmVae(SimpleBackbone):
     encoder: TimmEncoder
 
     def __init__(self, config: TimmConfig, data: DataSpec, latent_dim: int) -> None:
+        import timm
+
         super().__init__(config, data, latent_dim)
         # Only timm's own architectures: a name such as hf-hub:... would make opening a checkpoint download.
         if not timm.is_model(config.variant) or ":" in config.variant:
             raise did_you_mean("timm model", config.variant, timm.list_models())
         try:
             self.encoder = TimmEncoder(config.variant, data, latent_dim)
-        except RuntimeError as error:
+        except (AssertionError, RuntimeError) as error:
             raise UserError(f"timm cannot build {config.variant} for this data: {error}") from error
         self.decoder = small_decoder(config, data, latent_dim)
 
@@ -64,6 +75,8 @@ class TimmVae(SimpleBackbone):
 
     def start_from(self, examples: Tensor) -> None:
         """Pretrained weights are fetched here, and so never when a checkpoint is opened."""
+        import timm
+
         if self.config.pretrained:
             try:
                 source = timm.create_model(self.config.variant, True, num_classes=0, in_chans=self.data.shape[0])

@@ -14,7 +14,7 @@ from gvae_cli.data.files import atomic, check_suffix
 from gvae_cli.data.outputs import Outputs
 from gvae_cli.render.comparison import passages
 from gvae_cli.render.display import Findings
-from gvae_cli.storage.checkpoint import Header, read_header
+from gvae_cli.storage.header import Header, read_header
 from gvae_cli.storage.runs import CONFIG, Run, ending_of, find_checkpoint, local_data
 
 MOST_RUNS = 10

@@ -7,10 +7,9 @@ import torch
 
 from gvae_cli.api.datasets import own_config, own_named_set, record_for
 from gvae_cli.api.request import INHERITED
-from gvae_cli.config.backbones import shareable_name
 from gvae_cli.config.parts import parts_in
 from gvae_cli.config.plan import CHECKED, WORKED_OUT, Plan, located, make_plan
-from gvae_cli.config.schema import BUDGETS
+from gvae_cli.config.schema import BUDGETS, shareable_name
 from gvae_cli.config.settings import Layer, read_settings, section
 from gvae_cli.core import Settings
 from gvae_cli.core.errors import UserError, aloud, some

@@ -17,7 +17,7 @@ from gvae_cli.evaluation.validation import overfitting
 from gvae_cli.model.trained import Trained
 from gvae_cli.render import pictures, traversal
 from gvae_cli.render.drawings import drawings
-from gvae_cli.storage.checkpoint import Header
+from gvae_cli.storage.header import Header
 from gvae_cli.storage.runs import HELD_OUT, Run
 
 

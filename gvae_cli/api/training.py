@@ -19,8 +19,8 @@ from gvae_cli.config.settings import Layer
 from gvae_cli.core import Settings
 from gvae_cli.evaluation.validation import validator_for
 from gvae_cli.model.trained import Trained
-from gvae_cli.storage.checkpoint import read_header
 from gvae_cli.storage.examples import write_record
+from gvae_cli.storage.header import read_header
 from gvae_cli.storage.runs import Run
 from gvae_cli.training import launch
 from gvae_cli.training.loop import Trainer

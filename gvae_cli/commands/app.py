@@ -1,10 +1,13 @@
 """The `gvae` command."""
 
+import atexit
+import gc
 import logging
 import sys
 import warnings
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,6 +34,8 @@ from gvae_cli.commands import (
 )
 from gvae_cli.commands.console import Notes, note
 from gvae_cli.text import inert
+
+OUT_OF_MEMORY = "Out of memory. Lower --batch-size or --image-size, close other programs, or use another --device."
 
 app = typer.Typer(
     help="Give a variational autoencoder named dials (Guided-VAE, Ding et al., CVPR 2020).",
@@ -64,14 +69,25 @@ def at_home(value: Any) -> Any:
     return value.expanduser() if isinstance(value, Path) else value
 
 
+@cache
+def import_engine() -> None:
+    """torch's objects all live as long as the process, and searching them for garbage takes a third of its import."""
+    gc.disable()
+    try:
+        import_module("gvae_cli.api")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """A user's mistake ends in a message and exit code 2, never in a traceback."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        import torch
-
-        from gvae_cli.core import UserError
+        if command is not inspect.inspect:
+            import_engine()
+        from gvae_cli.core.errors import UserError, is_out_of_memory
         from gvae_cli.training.signals import Interrupted
 
         try:
@@ -79,13 +95,12 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         except Interrupted as stop:
             note(str(stop))
             raise typer.Exit(128 + stop.signal) from stop
-        except (torch.OutOfMemoryError, MemoryError) as error:
-            note("Error: Out of memory. Lower --batch-size or --image-size, free the GPU, or use --device cpu.", "red")
-            raise typer.Exit(2) from error
         except BrokenPipeError:
             raise
-        except (UserError, OSError) as error:
-            note(f"Error: {error}", style="red")
+        except Exception as error:
+            if not (isinstance(error, UserError | OSError) or is_out_of_memory(error)):
+                raise
+            note(f"Error: {OUT_OF_MEMORY if is_out_of_memory(error) else error}", style="red")
             raise typer.Exit(2) from error
 
     return run
@@ -115,4 +130,5 @@ for name, command in {
 def main() -> None:
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")
+    atexit.register(gc.freeze)  # Or Python searches everything for garbage as it exits.
     app(prog_name="gvae")

@@ -7,7 +7,7 @@ from gvae_cli.commands.options import Checkpoint, Json
 def inspect(checkpoint: Checkpoint, as_json: Json = False) -> None:
     """Describe a checkpoint, its dials and its settings."""
     from gvae_cli.render.description import model_tables, settings_table
-    from gvae_cli.storage.checkpoint import read_header
+    from gvae_cli.storage.header import read_header
     from gvae_cli.storage.runs import find_checkpoint
 
     header = read_header(path := find_checkpoint(checkpoint))

@@ -1,21 +1,16 @@
 """The three ways to name a backbone: `name`, `name:variant` and `file.py:Class`."""
 
 import importlib.util
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from gvae_cli.config.registry import checked, find
+from gvae_cli.config.schema import shareable_name, split_own
 from gvae_cli.core import Settings, UserError, did_you_mean
 
 OWN: dict[str, Any] = {}
 """Class name → the backbones that the user has pointed to in this process. No stored name can add to it."""
-
-
-def split_own(name: str) -> tuple[str, str] | None:
-    match = re.fullmatch(r"(.+\.py):(\w+)", name)
-    return (match[1], match[2]) if match else None
 
 
 def admit(backbone: str | type) -> str:
@@ -42,10 +37,6 @@ def admit(backbone: str | type) -> str:
         )
     OWN[name] = checked("backbone", backbone, getattr(module, name))
     return f"{path}:{name}"
-
-
-def shareable_name(name: str) -> str:
-    return f"{Path(own[0]).name}:{own[1]}" if (own := split_own(name)) else name
 
 
 def backbone_class(name: str) -> Any:

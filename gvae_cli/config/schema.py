@@ -1,16 +1,26 @@
 """All the settings of a run, as `config.toml` holds them."""
 
+import re
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from gvae_cli.config.backbones import shareable_name
 from gvae_cli.core import Config, Recipe, Settings
 from gvae_cli.data.config import DataConfig
 
 BUDGETS = ("steps", "epochs", "minutes")
 Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+def split_own(name: str) -> tuple[str, str] | None:
+    """The file and the class of a backbone that is named as `file.py:Class`."""
+    match = re.fullmatch(r"(.+\.py):(\w+)", name)
+    return (match[1], match[2]) if match else None
+
+
+def shareable_name(name: str) -> str:
+    return f"{PurePath(own[0]).name}:{own[1]}" if (own := split_own(name)) else name
 
 
 class TrainConfig(Config):

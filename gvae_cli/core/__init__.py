@@ -1,49 +1,8 @@
-"""Everything that a backbone, objective or guide may import."""
+"""Everything that a backbone, objective or guide may import.
 
-from gvae_cli.core.backbone import Backbone, BackboneConfig, SimpleBackbone, SimpleConfig
-from gvae_cli.core.dial import Dial
-from gvae_cli.core.errors import UserError, did_you_mean
-from gvae_cli.core.frozen import Frozen
-from gvae_cli.core.layers import GaussianHead
-from gvae_cli.core.parts import Adversary, Guide, Layout, Objective, Part
-from gvae_cli.core.spaces import DecoderInput, ExportedLatents, ModelLatents
-from gvae_cli.core.spec import Attribute, Config, DataSpec, Recipe, Results, Settings, Words
-from gvae_cli.core.step import Alignment, Batch, Posterior, Reconstruction, Step, Terms, add_terms
-from gvae_cli.core.warp import POSES, pose_matrix, warp
+The names are in __init__.pyi. Each is imported when it is first used, so that reading a header needs no torch.
+"""
 
-__all__ = [
-    "POSES",
-    "Adversary",
-    "Alignment",
-    "Attribute",
-    "Backbone",
-    "BackboneConfig",
-    "Batch",
-    "Config",
-    "DataSpec",
-    "DecoderInput",
-    "Dial",
-    "ExportedLatents",
-    "Frozen",
-    "GaussianHead",
-    "Guide",
-    "Layout",
-    "ModelLatents",
-    "Objective",
-    "Part",
-    "Posterior",
-    "Recipe",
-    "Reconstruction",
-    "Results",
-    "Settings",
-    "SimpleBackbone",
-    "SimpleConfig",
-    "Step",
-    "Terms",
-    "UserError",
-    "Words",
-    "add_terms",
-    "did_you_mean",
-    "pose_matrix",
-    "warp",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

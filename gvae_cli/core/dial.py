@@ -1,13 +1,13 @@
 """A named control over some latents, in the user's units."""
 
 import math
-from typing import Literal
-
-from torch import Tensor
-from torch.nn import functional as F
+from typing import TYPE_CHECKING, Literal
 
 from gvae_cli.core.errors import UserError, choose, some
 from gvae_cli.core.spec import Config
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TRUTH = {"true": True, "yes": True, "y": True, "1": True, "+1": True}
 TRUTH |= {"false": False, "no": False, "n": False, "0": False, "-1": False}
@@ -106,7 +106,7 @@ class Dial(Config):
         chosen = choose(f"value of '{self.name}'", value, self.classes)
         return [self.on if name == chosen else self.off for name in self.classes[-len(self.slots) :]]
 
-    def read(self, slots: Tensor) -> Tensor:
+    def read(self, slots: "Tensor") -> "Tensor":
         """What the slots, [N, slots], say of each example: a class's index, or a value in the user's units. [N]"""
         if self.kind == "linear":
             return self.offset + self.unit * slots[:, 0]
@@ -114,11 +114,11 @@ class Dial(Config):
             return (self.unit * slots[:, 0]).exp()
         return slots.argmax(1) if len(self.slots) > 1 else (slots[:, 0] > (self.on + self.off) / 2).long()
 
-    def scores(self, slots: Tensor) -> Tensor:
+    def scores(self, slots: "Tensor") -> "Tensor":
         """[N, slots] → [N, classes], of which `read` takes the highest."""
-        return slots if len(self.slots) > 1 else F.pad(slots - (self.on + self.off) / 2, (1, 0))
+        return slots if len(self.slots) > 1 else (slots - (self.on + self.off) / 2) * slots.new_tensor([0, 1])
 
-    def probabilities(self, slots: Tensor) -> Tensor:
+    def probabilities(self, slots: "Tensor") -> "Tensor":
         """[N, slots] → [N, classes]. The dial must have its `odds`."""
         return (self.odds[0] * self.scores(slots) + slots.new_tensor(self.odds[1:])).softmax(1)
 

@@ -1,6 +1,7 @@
 """What users are told: the one exception that they are meant to see, and notes on what was left out."""
 
 import logging
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from unicodedata import normalize
@@ -10,6 +11,12 @@ from gvae_cli.text import inert
 
 class UserError(Exception):
     """A mistake in the user's input. The message gives the cause and the remedy."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch has a class for it on CUDA alone. Its other allocators raise a plain RuntimeError."""
+    words = "OutOfMemoryError|out of memory|DefaultCPUAllocator|bad_alloc"
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(re.search(words, repr(error))))
 
 
 def aloud(text: str) -> None:

@@ -228,3 +228,11 @@ class Preprocess(Config):
     def noun(self) -> str:
         """What messages call an example."""
         return "image" if len(self.shape) == 3 else "row"
+
+
+class Fingerprint(Config):
+    """Three hashes of a whole data set. They say nothing of any one example."""
+
+    examples: str
+    split: str
+    labels: str

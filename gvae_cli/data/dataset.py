@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gvae_cli.core import Attribute, Config
+from gvae_cli.core import Attribute
 from gvae_cli.data.column import Column
-from gvae_cli.data.config import Preprocess
+from gvae_cli.data.config import Fingerprint, Preprocess
 from gvae_cli.data.stores import Store, hashes_of, unit_range
 
 
@@ -110,7 +110,7 @@ class Dataset:
         order = np.random.default_rng(0).permutation(pool)
         return self.examples(order[np.isin(order, train)][:most])
 
-    def fingerprint(self, attributes: Iterable[Attribute] | None = None) -> "Fingerprint":
+    def fingerprint(self, attributes: Iterable[Attribute] | None = None) -> Fingerprint:
         """Its labels are those of the `attributes`, or else all."""
         labels: Iterable[np.ndarray | None] = (self.columns[name].values for name in sorted(self.columns))
         if attributes is not None:
@@ -120,11 +120,3 @@ class Dataset:
             split=digest(self.splits[split].astype(np.int64) for split in ("train", "validation", "test")),
             labels=digest(np.nan_to_num(each, nan=-np.inf) for each in labels if each is not None),
         )
-
-
-class Fingerprint(Config):
-    """Three hashes of a whole data set. They say nothing of any one example."""
-
-    examples: str
-    split: str
-    labels: str

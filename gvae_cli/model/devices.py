@@ -2,29 +2,55 @@
 
 import ctypes
 import platform
+from functools import cache
 
 import numpy as np
 import torch
 
-from gvae_cli.core import UserError
+from gvae_cli.core.errors import UserError, aloud
+
+REMEDY = "If the card is not just busy, install a build of torch that supports it."
 
 
-def pick_device(name: str = "auto") -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+def kernel_fault(device: torch.device) -> str | None:
+    """Why a card can't be used. torch lists one even if it was built without kernels for it."""
+    try:
+        torch.ones(2, device=device).add_(1).cpu()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return None
+
+
+def best_device() -> torch.device:
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if fault := kernel_fault(torch.device("cuda", 0)):
+        aloud(f"Using the CPU, as torch can't run on the GPU ({fault}). {REMEDY}")
+        return torch.device("cpu")
+    return named_device("cuda")
+
+
+def named_device(name: str) -> torch.device:
     kind, _, number = name.partition(":")
     if name not in ("cpu", "mps", "cuda") and not (kind == "cuda" and number.isdecimal()):
         raise UserError(f"Unknown device '{name}'. Choose from: auto, cpu, cuda, cuda:N, mps.")
     if kind == "mps" and not torch.backends.mps.is_available():
         raise UserError("torch finds no Apple GPU here. Use --device cpu.")
-    if kind == "cuda":
-        if int(number or 0) >= (count := torch.cuda.device_count()):
-            raise UserError(f"There is no {name}: torch finds {count} CUDA devices here. Use --device auto.")
-        torch.cuda.set_device(int(number or 0))
-        # Or float32 convolutions keep ten bits, and an image's latents depend on the batch that it is in.
-        torch.backends.cudnn.allow_tf32 = False
-        return torch.device("cuda", int(number or 0))
-    return torch.device(name)
+    if kind != "cuda":
+        return torch.device(name)
+    if int(number or 0) >= (count := torch.cuda.device_count()):
+        raise UserError(f"There is no {name}: torch finds {count} CUDA devices here. Use --device auto.")
+    if fault := kernel_fault(device := torch.device("cuda", int(number or 0))):
+        raise UserError(f"torch can't run on {name} ({fault}). {REMEDY} Or use --device cpu.")
+    torch.cuda.set_device(device)
+    # Or float32 convolutions keep ten bits, and an image's latents depend on the batch that it is in.
+    torch.backends.cudnn.allow_tf32 = False
+    return device
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    keep_freed_memory()
+    return best_device() if name == "auto" else named_device(name)
 
 
 def pick_precision(name: str, device: torch.device) -> torch.dtype | None:
@@ -39,15 +65,19 @@ def pick_precision(name: str, device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if native else None
 
 
-def tune(device: torch.device) -> None:
-    """Settings for a process that repeats one step many times."""
-    if device.type == "cuda":
-        torch.backends.cudnn.benchmark = True
-    # Stop glibc from handing a step's buffers back to the system, only to fault them in again next step.
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing a batch's buffers back to the system, only to fault them in again for the next."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
         ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+
+
+def tune(device: torch.device) -> None:
+    """Settings for a process that repeats one step many times."""
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = True
 
 
 def room_for_data(device: torch.device) -> int:

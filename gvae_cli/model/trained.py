@@ -18,7 +18,8 @@ from gvae_cli.core.dial import PRIOR_SPAN, is_step
 from gvae_cli.core.errors import choose
 from gvae_cli.model.devices import seed_all
 from gvae_cli.model.guided_vae import GuidedVae
-from gvae_cli.storage.checkpoint import Header, below, read_header
+from gvae_cli.storage.checkpoint import below
+from gvae_cli.storage.header import Header, read_header
 
 log = logging.getLogger(__name__)
 

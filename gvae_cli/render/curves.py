@@ -9,7 +9,7 @@ from PIL import Image
 
 from gvae_cli.core import Results
 from gvae_cli.render.plots import figure, picture
-from gvae_cli.storage.checkpoint import Cooling
+from gvae_cli.storage.header import Cooling
 
 MOST_DIALS, ACROSS = 10, 3
 WIDTH, HEIGHT = 4.0, 3.0

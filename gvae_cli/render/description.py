@@ -9,7 +9,7 @@ from gvae_cli.core import Dial
 from gvae_cli.core.dial import PRIOR_SPAN
 from gvae_cli.core.errors import some
 from gvae_cli.core.results import ResultTable
-from gvae_cli.storage.checkpoint import Header
+from gvae_cli.storage.header import Header
 from gvae_cli.storage.runs import local_data
 
 

@@ -25,8 +25,8 @@ from gvae_cli.model.trained import Trained
 from gvae_cli.reproduce.baselines import BASELINES
 from gvae_cli.reproduce.baselines.base import Baseline
 from gvae_cli.reproduce.baselines.learner import BaselineLearner, stored_position
-from gvae_cli.storage.checkpoint import Position, read_header
 from gvae_cli.storage.examples import write_record
+from gvae_cli.storage.header import Position, read_header
 from gvae_cli.storage.runs import Run, run_name
 from gvae_cli.training.loop import Report, Trainer
 from gvae_cli.training.parallel import World

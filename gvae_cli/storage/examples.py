@@ -15,7 +15,7 @@ from gvae_cli.data.config import NAMED
 from gvae_cli.data.dataset import Dataset, Earlier, digest
 from gvae_cli.data.files import atomic
 from gvae_cli.data.stores import ArrayStore
-from gvae_cli.storage.checkpoint import Header
+from gvae_cli.storage.header import Header
 from gvae_cli.storage.runs import EXAMPLES
 
 

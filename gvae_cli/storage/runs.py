@@ -17,7 +17,7 @@ from gvae_cli.config.settings import read_settings, section, validated
 from gvae_cli.core import Results, UserError
 from gvae_cli.data.config import NAMED, DataConfig
 from gvae_cli.data.files import atomic
-from gvae_cli.storage.checkpoint import Header, read_header
+from gvae_cli.storage.header import Header, read_header
 
 log = logging.getLogger(__name__)
 

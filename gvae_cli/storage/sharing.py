@@ -3,7 +3,7 @@
 from gvae_cli.config.plan import CHECKED
 from gvae_cli.core import Attribute
 from gvae_cli.data.config import NAMED
-from gvae_cli.storage.checkpoint import Header
+from gvae_cli.storage.header import Header
 
 
 def numbered(attribute: Attribute) -> Attribute:

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from gvae_cli.core import Terms, UserError
+from gvae_cli.training.learner import Learner
 from gvae_cli.training.parallel import World
 
 log = logging.getLogger(__name__)
@@ -17,6 +20,8 @@ log = logging.getLogger(__name__)
 WARM_UP = 3
 LEAST_STEPS = 100
 """A shorter run is not worth capturing."""
+TERMS_AGREE, UPDATES_AGREE = 0.02, 0.5
+"""As shares. A GPU sums in no fixed order, and Adam and Muon both magnify the noise in small gradients."""
 READS_BACK = {
     "_local_scalar_dense",
     "nonzero",
@@ -67,42 +72,72 @@ def obstacle(first: Trace, second: Trace) -> str | None:
     return "its work differs from one step to the next" if first.operations != second.operations else None
 
 
+def disagreement(learner: Learner, eager: Callable[[], Terms], replay: Callable[[], Terms]) -> str | None:
+    """Tries a step both ways, with the same random draws, and leaves it still to be taken."""
+
+    def weights() -> Tensor:
+        return torch.cat([each.detach().flatten() for each in learner.network.parameters()])
+
+    before, outcomes = weights(), []
+    for step in (eager, replay):
+        with learner.undone(), torch.random.fork_rng([before.device] if before.is_cuda else []):
+            outcomes.append((torch.stack(list(step().values())), weights() - before))
+    (terms, update), (replayed_terms, replayed_update) = outcomes
+    if not torch.allclose(replayed_terms, terms, rtol=TERMS_AGREE, atol=TERMS_AGREE, equal_nan=True):
+        return "a replay gives other losses than an eager step"
+    if (replayed_update - update).norm() > UPDATES_AGREE * update.norm():
+        return "a replay changes the weights otherwise than an eager step"
+    return None
+
+
 class GraphedStep:
     """Calls `step` eagerly while it warms up and is examined, and from then on replays it if it can.
 
     A replay draws from the CUDA generator as it stands, so seeding each step works as it does eagerly.
     """
 
-    def __init__(self, step: StepFunction) -> None:
-        self.step = step
+    def __init__(self, step: StepFunction, learner: Learner) -> None:
+        self.step, self.learner = step, learner
         self.traces: list[Trace] = []
         self.stream = torch.cuda.Stream()
         self.graph: torch.cuda.CUDAGraph | None = None
         self.inputs: list[Tensor] = []
         self.terms: Terms = {}
+        self.checked = False
 
     def __call__(self, *inputs: Tensor) -> Terms:
         """The terms are overwritten by the next call."""
         if len(self.traces) < WARM_UP:
-            return self.warm_up(inputs)
+            self.traces.append(Trace())
+            return self.aside(inputs, self.traces[-1])
         if not self.inputs:
             self.inputs = [each.clone() for each in inputs]
-            if reason := obstacle(*self.traces[-2:]) or self.capture():
-                log.info("The step runs eagerly, and not as a CUDA graph: %s.", reason)
-        if self.graph is None:
-            return self.step(*inputs)
+            self.give_up_for(obstacle(*self.traces[-2:]) or self.capture())
+            return self.aside(inputs) if self.graph else self.step(*inputs)
+        if self.graph and not self.checked:  # On the next batch, so that whatever was recorded as fixed shows.
+            self.checked = True
+            self.give_up_for(disagreement(self.learner, partial(self.aside, inputs), partial(self.replay, inputs)))
+        return self.replay(inputs) if self.graph else self.step(*inputs)
+
+    def give_up_for(self, reason: str | None) -> None:
+        if reason:
+            log.info("The step runs eagerly, and not as a CUDA graph: %s.", reason)
+            self.graph, self.terms = None, {}
+
+    def aside(self, inputs: tuple[Tensor, ...], trace: Trace | None = None) -> Terms:
+        """An eager step, on the stream that is captured."""
+        self.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream), trace or nullcontext():
+            terms = self.step(*inputs)
+        torch.cuda.synchronize()
+        return terms
+
+    def replay(self, inputs: tuple[Tensor, ...]) -> Terms:
+        assert self.graph is not None
         for fixed, fresh in zip(self.inputs, inputs, strict=True):
             fixed.copy_(fresh)
         self.graph.replay()
         return self.terms
-
-    def warm_up(self, inputs: tuple[Tensor, ...]) -> Terms:
-        self.traces.append(Trace())
-        self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream), self.traces[-1]:
-            terms = self.step(*inputs)
-        torch.cuda.synchronize()
-        return terms
 
     def capture(self) -> str | None:
         """Capturing runs nothing, so the step is still to be taken afterwards."""

@@ -7,7 +7,7 @@ from gvae_cli.config.parts import parts_in
 from gvae_cli.core import UserError
 from gvae_cli.core.film import Film
 from gvae_cli.model.guided_vae import GuidedVae
-from gvae_cli.storage.checkpoint import slot_names
+from gvae_cli.storage.header import slot_names
 
 
 def latent_sources(network: GuidedVae, parent: GuidedVae) -> Tensor:

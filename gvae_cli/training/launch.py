@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from gvae_cli.config.backbones import shareable_name
 from gvae_cli.config.parts import complete, parts_in
 from gvae_cli.config.plan import Plan, located, with_weights_located
+from gvae_cli.config.schema import shareable_name
 from gvae_cli.config.settings import Layer, flattened, merged
 from gvae_cli.core import Settings, UserError
 from gvae_cli.data.load import load_data
 from gvae_cli.model.guided_vae import GuidedVae
-from gvae_cli.storage.checkpoint import Header, read_header
 from gvae_cli.storage.examples import as_recorded, has_own_examples, has_own_labels, has_own_split
+from gvae_cli.storage.header import Header, read_header
 from gvae_cli.storage.runs import CHECKPOINT, GIVEN, RESUME, RUNS, Run, is_stillborn, newest_first, require_vacant
 from gvae_cli.training.loop import Trainer
 from gvae_cli.training.parallel import World

@@ -1,12 +1,15 @@
 """What the loop trains."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from gvae_cli.core import Batch, Terms
-from gvae_cli.storage.checkpoint import Position, below, prefixed
+from gvae_cli.storage.checkpoint import below, prefixed
+from gvae_cli.storage.header import Position
 from gvae_cli.storage.runs import Run
 
 Tensors = dict[str, Tensor]
@@ -49,6 +52,14 @@ class Learner(ABC):
             for index, entries in optimiser.state_dict()["state"].items():
                 tensors |= prefixed(f"optimiser/{number}/{index}/", entries)
         return tensors
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Around steps that are only tried. The state is put back in place, where a CUDA graph looks for it."""
+        before = [(value, value.clone()) for value in self.state().values()]
+        yield
+        for value, kept in before:
+            value.copy_(kept)
 
     def restore(self, tensors: Tensors) -> None:
         self.network.load_state_dict(below("model/", tensors))

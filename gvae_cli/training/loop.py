@@ -15,7 +15,8 @@ from gvae_cli.config.plan import Plan
 from gvae_cli.core import Terms, UserError
 from gvae_cli.data.batches import Batches, sampler_for
 from gvae_cli.model.devices import room_for_data, seed_all, tune
-from gvae_cli.storage.checkpoint import Position, below, prefixed
+from gvae_cli.storage.checkpoint import below, prefixed
+from gvae_cli.storage.header import Position
 from gvae_cli.storage.runs import Run
 from gvae_cli.training.cuda_graph import GraphedStep, StepFunction, wants_graph
 from gvae_cli.training.feed import Feed
@@ -64,7 +65,7 @@ class Trainer(Generic[LearnerT]):
         # A cycle through self would keep a GPU's memory after the run.
         self.update: StepFunction = lambda *fetched: learner(batches.training(*fetched))
         if learner.graphable and wants_graph(self.config.replay, world, plan.steps):
-            self.update = GraphedStep(self.update)
+            self.update = GraphedStep(self.update, learner)
         self.schedule = Schedule(self.config, plan.steps, Position())
         self.best: Tensors = {}
         """The network at `schedule.best`."""

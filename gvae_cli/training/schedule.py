@@ -3,7 +3,7 @@
 from statistics import median
 
 from gvae_cli.config.schema import TrainConfig
-from gvae_cli.storage.checkpoint import Best, Cooling, Position
+from gvae_cli.storage.header import Best, Cooling, Position
 
 LEAST_MISSES = 3
 """However short the patience, this many validations in a row must fail to improve."""

@@ -1,7 +1,8 @@
 """Trains a `GuidedVae`."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from gvae_cli.model.calibration import calibrated
 from gvae_cli.model.devices import pick_precision
 from gvae_cli.model.guided_vae import GuidedVae
 from gvae_cli.storage import checkpoint
-from gvae_cli.storage.checkpoint import Header, Position
+from gvae_cli.storage.header import Header, Position, read_header, slot_names
 from gvae_cli.storage.runs import Run
 from gvae_cli.storage.sharing import for_sharing
 from gvae_cli.training.inheriting import inherit
@@ -124,6 +125,22 @@ class VaeLearner(Learner):
         self.train_adversaries(False)
         return logged
 
+    def state(self) -> Tensors:
+        scaler = {name: torch.tensor(value) for name, value in self.scaler.state_dict().items()}
+        return super().state() | checkpoint.prefixed("scaler/", scaler)
+
+    def restore(self, tensors: Tensors) -> None:
+        super().restore(tensors)
+        if scaler := checkpoint.below("scaler/", tensors):
+            self.scaler.load_state_dict({name: value.item() for name, value in scaler.items()})
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        scaler = self.scaler.state_dict()
+        with super().undone():
+            yield
+        self.scaler.load_state_dict(scaler)
+
     def finish(self, steps: int) -> None:
         data = self.plan.data
 
@@ -159,7 +176,7 @@ class VaeLearner(Learner):
             data=plan.spec,
             preprocess=plan.data.preprocess,
             dials=tuple(dials),
-            names=checkpoint.slot_names(dials, plan.config.latent_dim),
+            names=slot_names(dials, plan.config.latent_dim),
             classes=plan.data.classes_in("train"),
             fingerprint=self.fingerprint,
             checked=plan.data.checked,
@@ -170,7 +187,7 @@ class VaeLearner(Learner):
         checkpoint.write(run.resume, header, tensors)
 
     def read(self, run: Run) -> tuple[Position, Tensors] | None:
-        return (checkpoint.read_header(run.resume), load_file(run.resume)) if run.resume.is_file() else None
+        return (read_header(run.resume), load_file(run.resume)) if run.resume.is_file() else None
 
 
 def with_span(dial: Dial, ends: Tensor) -> Dial:

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 from gvae_cli.core import Batch, Terms
 from gvae_cli.reproduce.baselines.base import Baseline
 from gvae_cli.storage import checkpoint
-from gvae_cli.storage.checkpoint import Position
+from gvae_cli.storage.header import Position, read_metadata
 from gvae_cli.storage.runs import Run
 from gvae_cli.training.learner import Learner, Tensors
 
@@ -15,7 +15,7 @@ STATE = "baseline.safetensors"
 
 def stored_position(run: Run) -> Position | None:
     path = run.folder / STATE
-    return Position.model_validate_json(checkpoint.read_metadata(path)) if path.is_file() else None
+    return Position.model_validate_json(read_metadata(path)) if path.is_file() else None
 
 
 class BaselineLearner(Learner):

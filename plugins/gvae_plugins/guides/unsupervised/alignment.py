@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gvae_cli.core import Alignment
-from gvae_cli.core.warp import moments
+from gvae_cli.core.warping import moments
 
 ALIGNED = ("x", "y", "scale", "rotation")
 ANGLES, RINGS = 128, 12

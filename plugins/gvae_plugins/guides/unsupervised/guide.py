@@ -33,6 +33,9 @@ class DeformablePca(Guide):
 
     config_class = PcaConfig
     units: Tensor
+    down: Tensor
+    across: Tensor
+    """Average an image's rows and columns to the template's. Apple's GPUs can't pool sizes that do not divide."""
 
     def __init__(self, config: PcaConfig, data: DataSpec, layout: Layout) -> None:
         super().__init__(config, data, layout)
@@ -45,6 +48,8 @@ class DeformablePca(Guide):
             )
         content = layout.total - self.claim(config, data)
         self.shape = (data.shape[0], *(math.ceil(side / config.shrink) for side in data.shape[1:]))
+        for name, side, fewer in zip(("down", "across"), data.shape[1:], self.shape[1:], strict=False):
+            self.register_buffer(name, F.adaptive_avg_pool1d(torch.eye(side), fewer), persistent=False)
         self.basis = nn.Parameter(0.01 * torch.randn(content, math.prod(self.shape)))
         self.mean = nn.Parameter(first_template(self.shape, config.start)) if config.template == "logistic" else None
         units = [getattr(config.units, name) for name in config.deform]
@@ -161,7 +166,7 @@ class DeformablePca(Guide):
         template = self.template(content)
         x = batch.x.mean(1)
         if x.shape != template.shape:
-            x = F.adaptive_avg_pool2d(x, (self.shape[1], self.shape[2]))
+            x = self.down.T @ x @ self.across
         x = x if self.data.is_image else filled(x, template)
         # Logits are of order one at every pixel, so a logistic basis is measured by its root mean square.
         basis = self.basis if self.mean is None else self.basis / math.sqrt(self.basis.shape[1])
