@@ -161,16 +161,16 @@ def test_read_back_borrows_levels_that_real_images_have(portraits):
 
 def test_draws_avoid_the_holes():
     z = 0.1 * torch.randn(2000, 2) + 2 * torch.randn(2000, 2).sign()
-    (density := Density(16, 2)).fit(z)
+    (density := Density(16, 2)).fit(z, 16)
     assert (density.draw(500, torch.Generator().manual_seed(0), 1).abs() - 2).abs().max() < 0.7
 
 
 @pytest.mark.parametrize("copies", [1, 300])
 def test_no_component_is_one_image(copies):
     outlier = torch.tensor([[30.0, 30]])
-    (density := Density(16, 2)).fit(torch.cat([torch.randn(400, 2), outlier.expand(copies, -1)]))
+    (density := Density(16, 2)).fit(torch.cat([torch.randn(400, 2), outlier.expand(copies, -1)]), 16)
     assert (density.means - outlier).norm(dim=1).min() > 10
-    (few := Density(16, 2)).fit(torch.randn(FEWEST - 1, 2) + 5)
+    (few := Density(16, 2)).fit(torch.randn(FEWEST - 1, 2) + 5, 16)
     assert not few.means.any()
 
 

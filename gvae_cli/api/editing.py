@@ -1,11 +1,12 @@
 """Edits files on disk."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,6 @@ from gvae_cli.api.rows import edit_rows, edit_vectors, kept_values
 from gvae_cli.core import UserError
 from gvae_cli.data.arrays import as_batch, channels_first, in_units, laid_out_as, unscaled, value_range, whole_array
 from gvae_cli.data.asides import read_features
-from gvae_cli.data.files import atomic
 from gvae_cli.data.ledger import written_by_gvae
 from gvae_cli.data.originals import Original, read_original
 from gvae_cli.data.pixels import Whole, model_input, range_of
@@ -29,9 +29,10 @@ from gvae_cli.data.readers.folder import find_images
 from gvae_cli.data.readers.numpy_files import load_arrays
 from gvae_cli.data.rewriting import rewrite
 from gvae_cli.data.stacks import Stack
+from gvae_cli.data.streams import spans, write_npy
 from gvae_cli.data.tables import TABLES
 from gvae_cli.data.volumes import require_flat
-from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_whole, edits_of, wanted_latents
+from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_together, edits_of, wanted_latents
 from gvae_cli.model.trained import Trained, Values, listed
 from gvae_cli.render import pictures
 from gvae_cli.render.edit_table import Outcome, Readings, edit_table, with_earlier_rows
@@ -86,26 +87,40 @@ def write_renderings(trained: Trained, files: dict[Path, Path], values: Values) 
     return Readings.of(trained, start, trained.set(start.z, values), rendering)
 
 
-def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
+def edited_batch(
+    trained: Trained, batch: np.ndarray, between: tuple[Any, Any], job: Editing, name: str
+) -> tuple[np.ndarray, Readings]:
     """Whole numbers stay so in images, but features become floats."""
-    preprocess, (given,) = trained.header.preprocess, load_arrays(source).values()
-    between = value_range(batch := as_batch(given, preprocess), preprocess, str(source))
-    own, kept = whole_array(batch, between, preprocess, str(source)), kept_values(trained, job.keep, job.values)
+    preprocess = trained.header.preprocess
+    own, kept = whole_array(batch, between, preprocess, name), kept_values(trained, job.keep, job.values)
     if not trained.header.data.is_image:
         edited, readings = edit_vectors(trained, own.x, job.values, kept, job.rendered)
-        result = in_units(edited, own.x, batch.astype(np.result_type(batch, np.float32)), *between)
-    elif job.rendered:
-        rendering = counterfactual(trained, start := Start.of(trained, own.seen(preprocess)), job.values, rendered=True)
+        return in_units(edited, own.x, batch.astype(np.result_type(batch, np.float32)), *between), readings
+    start = Start.of(trained, own.seen(preprocess))
+    if job.rendered:
+        rendering = counterfactual(trained, start, job.values, rendered=True)
         readings = Readings.of(trained, start, trained.set(start.z, job.values), rendering)
-        result = unscaled(rendering, preprocess).numpy()
-    else:
-        wanted = wanted_latents(trained, (start := Start.of(trained, own.seen(preprocess))).z, job.values)
-        whole = replace(own, x=torch.cat(edited_whole(trained, start, wanted, [own])))
-        readings = Readings.of(trained, start, wanted, whole.seen(preprocess))
-        result = in_units(whole.x, own.x, channels_first(batch, "", preprocess.shape[0]), *between)
-    with atomic(target) as temporary, temporary.open("wb") as file:
-        np.save(file, laid_out_as(result, given))
-    return range(len(batch)), readings
+        return unscaled(rendering, preprocess).numpy(), readings
+    wanted = wanted_latents(trained, start.z, job.values)
+    whole = replace(own, x=edited_together(trained, start, wanted, own))
+    readings = Readings.of(trained, start, wanted, whole.seen(preprocess))
+    return in_units(whole.x, own.x, channels_first(batch, "", preprocess.shape[0]), *between), readings
+
+
+def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
+    preprocess, (given,) = trained.header.preprocess, load_arrays(source).values()
+    between, parts = value_range(batch := as_batch(given, preprocess), preprocess, str(source)), []
+    is_one = batch.ndim > given.ndim
+
+    def chunks() -> Iterator[np.ndarray]:
+        for span in spans(len(batch), batch[0].size):
+            own = replace(job, values=for_rows(job.values, span.start, span.stop))
+            result, readings = edited_batch(trained, batch[span], between, own, str(source))
+            parts.append(readings.of_dials(trained))
+            yield laid_out_as(result, given if is_one else given[span])
+
+    write_npy(target, chunks(), None if is_one else len(batch))
+    return range(len(batch)), Readings.joined(parts)
 
 
 def write_table(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
@@ -169,16 +184,17 @@ def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: P
             group = {target: images[target] for target in targets[done : done + trained.chunk]}
             if job.rendered:
                 count = len(group)
-                parts.append(write_renderings(trained, group, for_rows(job.values, done, done + count)))
+                readings = write_renderings(trained, group, for_rows(job.values, done, done + count))
             else:
                 count = len(originals := first_originals(group.values()))
-                parts.append(write_images(trained, originals, list(group), for_rows(job.values, done, done + count)))
+                readings = write_images(trained, originals, list(group), for_rows(job.values, done, done + count))
+            parts.append(readings.of_dials(trained))
             done += count
             bar.update(count)
         for target in (each for each in files if each not in images):
             write = write_array if target.suffix.lower() == ".npy" else write_table
             rows, readings = write(trained, files[target], target, job)
-            parts.append(readings)
+            parts.append(readings.of_dials(trained))
             names += [f"{target.relative_to(root).as_posix()}[{row}]" for row in rows]
             bar.update()
     return names, Readings.joined(parts)
@@ -229,9 +245,9 @@ def edit_files(
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, target)
         if extended:
-            write_csv(listing, with_earlier_rows(listing, [each.relative_to(out).as_posix() for each in files], rows))
+            write_csv(listing, [with_earlier_rows(listing, [each.relative_to(out).as_posix() for each in files], rows)])
         elif rows is not None:
-            write_csv(listing, rows)
+            write_csv(listing, [rows])
     say_unproven(trained, job.values)
     say_outside(trained, readings.stated, readings.asked)
     if rows is None:

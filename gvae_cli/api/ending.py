@@ -78,7 +78,7 @@ def end_run(trained: Trained, data: Dataset, run: Run) -> Ending:
         slots = traversal.shown_by_default(trained)
         panels = traversal.traversal(trained, start, slots, rendered=not trained.keeps_originals)
     pictures.save(panels, trained.header.preprocess, first)
-    if any("val_loss" in line for line in history):
+    if sum("val_loss" in line for line in history) > 1:
         from gvae_cli.render.curves import curves  # matplotlib is slow to import.
 
         drawn["Curves"] = run.folder / "curves.png"

@@ -23,8 +23,7 @@ def as_findings(result: Results) -> Findings:
 def evaluate(
     trained: Trained, source: str | None, labels: Tables, metrics: Sequence[str], report: Path | None, force: bool
 ) -> Findings:
-    from gvae_cli.evaluation.suite import Suite, wanted_metrics  # scikit-learn and matplotlib are slow to import.
-    from gvae_cli.render.report import write_report
+    from gvae_cli.evaluation.suite import Suite, wanted_metrics  # scikit-learn is slow to import.
 
     wanted, tables = wanted_metrics(metrics), [labels] if isinstance(labels, str | Path) else labels or []
     if report:
@@ -34,6 +33,8 @@ def evaluate(
     say_what_is_scored(trained, data)
     result = Suite(trained, data).run(wanted)
     if report:
+        from gvae_cli.render.report import write_report  # So is matplotlib.
+
         with outputs.writing(report):
             write_report(report, trained, data, result)
     return as_findings(result)

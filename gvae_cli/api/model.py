@@ -1,6 +1,6 @@
 """A trained model, as users hold it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +85,7 @@ class Model:
         Without `examples`, it takes the model's own data. A `split` may need `labels`. A DataFrame keeps its index.
         """
         require_dials(self.trained)
-        ids, rows, z = encoded(self.trained, examples, labels, split)
+        ids, rows, z = encoded(self.trained, examples, labels, split, self.trained.guided)
         table = predictions(self.trained, ids, z)
         return (
             table.set_axis(as_rows(examples).index[rows]) if isinstance(examples, pd.DataFrame | pd.Series) else table
@@ -184,13 +184,13 @@ class Model:
         self, count: int = 32, values: Values | None = None, like: Examples | None = None, seed: int = 0
     ) -> Tensor | pd.DataFrame:
         """New examples: like the training data or, given `like`, of the kind that those few examples share."""
-        return self.in_own_form(self.drawn(count, values or {}, like, seed))
+        return self.in_own_form(torch.cat(list(self.drawn(count, values or {}, like, seed))))
 
-    def drawn(self, count: int, values: Values, like: Examples | None, seed: int) -> Tensor:
-        """As `sample`, in 0..1."""
+    def drawn(self, count: int, values: Values, like: Examples | None, seed: int) -> Iterator[Tensor]:
+        """As `sample`, in 0..1, a chunk at a time."""
         changes, unset = spelled_out(self.trained, values), torch.zeros(count, len(self.names))
         say_outside(self.trained, unset, self.trained.set(unset, changes))
-        return self.trained.sample(count, changes, None if like is None else as_input(like, self.preprocess), seed)
+        return self.trained.samples(count, changes, None if like is None else as_input(like, self.preprocess), seed)
 
     def interpolate(
         self,

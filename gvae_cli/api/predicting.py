@@ -86,15 +86,16 @@ def is_data_set(examples: object) -> bool:
 
 
 def encoded(
-    trained: Trained, examples: Examples | None, labels: object = None, split: str = "all"
+    trained: Trained, examples: Examples | None, labels: object = None, split: str = "all", most: int | None = None
 ) -> tuple[Sequence[object], np.ndarray, ExportedLatents]:
-    """Each example's id, its place among those that were given, and its latents."""
+    """Each example's id, its place among those that were given, and its latents, or the first `most` of them."""
     preprocess = trained.header.preprocess
     if examples is None or is_data_set(examples) or split != "all":
         with as_files(examples, labels) as given:
             data, rows = rows_for(trained, given.source, given.labels, split)
         say_trained_on(trained, data, rows)
-        return rows.tolist() if data.ids is None else data.ids_of(rows), rows, trained.encode(data.chunks(rows)).mean
+        z = torch.cat([each.mean[:, :most].clone() for each in trained.encodings(data.chunks(rows))])
+        return rows.tolist() if data.ids is None else data.ids_of(rows), rows, z
     rows = np.arange(len(z := trained.encode(as_input(examples, preprocess)).mean))
     if isinstance(examples, pd.DataFrame | pd.Series):
         frame = as_rows(examples)

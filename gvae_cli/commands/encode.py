@@ -30,5 +30,5 @@ def encode(
     trained = api.load(checkpoint, device, backbone).trained
     with outputs_for(trained, [data, *(labels or [])], force).writing(out):
         dataset, rows = rows_for(trained, data, labels, split)
-        write_latents(out, dataset.ids_of(rows), trained.encode(dataset.chunks(rows)), trained.columns)
+        write_latents(out, dataset.ids_of(rows), trained.encodings(dataset.chunks(rows)), trained.columns)
     say(f"Wrote {len(trained.columns)} latents of {len(rows):,} {dataset.preprocess.noun}s to {out}")

@@ -1,6 +1,7 @@
 """gvae sample"""
 
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -26,17 +27,18 @@ def sample(
     device: Device = "auto",
 ) -> None:
     """Generate images, with dials set as you like."""
-    import numpy as np
+    import torch
 
     from gvae_cli import api
     from gvae_cli.api.inputs import as_input
     from gvae_cli.api.outputs import outputs_for
     from gvae_cli.data.arrays import unscaled
     from gvae_cli.data.features import as_frame
-    from gvae_cli.data.files import atomic, check_suffix
+    from gvae_cli.data.files import check_suffix
     from gvae_cli.data.rasters import is_stack
+    from gvae_cli.data.streams import write_npy
     from gvae_cli.render import pictures
-    from gvae_cli.render.exports import write_frame
+    from gvae_cli.render.exports import write_frames
 
     values = assignments(pairs)
     model = api.load(checkpoint, device, backbone)
@@ -46,21 +48,21 @@ def sample(
         partial(model.drawn, count, values, image or None, seed),
     )
     if out.suffix.lower() == ".npy":
-        with outputs.writing(out), atomic(out) as temporary, temporary.open("wb") as file:
-            np.save(file, unscaled(draw(), model.preprocess).numpy())
+        with outputs.writing(out):
+            write_npy(out, (unscaled(x, model.preprocess).numpy() for x in draw()), count)
     elif out.suffix.lower() == ".csv" and not model.trained.header.data.is_image:
         with outputs.writing(out):
-            write_frame(out, as_frame(draw(), model.preprocess).convert_dtypes())
+            write_frames(out, (as_frame(x, model.preprocess).convert_dtypes() for x in draw()))
     elif out.suffix and not out.is_dir():
         check_suffix(out, ".png", ".npy", *[".csv"] * (not model.trained.header.data.is_image))
         if count > MOST_IN_GRID:
             raise api.UserError(f"A grid holds at most {MOST_IN_GRID:,} images. Give --out a folder.")
         title = ", ".join(pairs or []) or "samples"
-        panels = [pictures.sheet(draw(), title)]
+        panels = [pictures.sheet(torch.cat(list(draw())), title)]
         with outputs.writing(out):
             pictures.save(panels if given is None else [pictures.sheet(given, "given"), *panels], model.preprocess, out)
     else:
         paths = [out / f"{i:05d}.{'tif' if is_stack(model.preprocess.shape) else 'png'}" for i in range(count)]
         with outputs.writing(out, paths):
-            pictures.save_each(draw(), model.preprocess, paths)
+            pictures.save_each(chain.from_iterable(draw()), model.preprocess, paths)
     say(f"Wrote {count:,} samples to {out}")

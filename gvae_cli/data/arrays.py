@@ -12,6 +12,7 @@ from gvae_cli.data.config import Preprocess
 from gvae_cli.data.pixels import Whole, window
 from gvae_cli.data.ranges import in_range, no_data, range_for, tones_of_each
 from gvae_cli.data.rasters import is_stack
+from gvae_cli.data.streams import spans
 from gvae_cli.data.volumes import MOST_PAGES, SLICES
 
 SLACK = 1.0
@@ -49,7 +50,7 @@ def channels_first(images: np.ndarray, name: str, channels: int | None = None) -
 
 
 def require_no_infinity(array: np.ndarray, name: str) -> None:
-    if np.isinf(array).any():
+    if any(np.isinf(array[span]).any() for span in spans(len(array), array[0].size)):
         raise UserError(f"{name} holds infinite values. Remove them, or mark them as missing with NaN.")
 
 

@@ -63,7 +63,8 @@ def attribute_dial(edits: Edits, dial: Dial, full: bool) -> Results:
     found["redrawn"] = redrawn_share(edits.trained, dial)
     if not full:
         return found
-    curves = response_curves(edits.trained, edits.classifier, dial, max(24, 192 // len(dial.slots)))
+    draws = min(192, 2**19 // edits.trained.header.data.values) // len(dial.slots)
+    curves = response_curves(edits.trained, edits.classifier, dial, max(24, draws))
     more = {"psnr": closeness(edits, edit), "kid": realism(edits, edit), "examples": examples(edits, edit)}
     return found | more | {"curves": curves}
 

@@ -1,6 +1,7 @@
 """95% intervals by the percentile bootstrap. Where images belong to subjects, whole subjects are drawn."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.stores import first_twins
 
 DRAWS, TAIL = 1000, 0.025
+MANY = 2000
 FEWEST = 5
 """With fewer images or subjects than this, there is no interval."""
 
@@ -52,13 +54,22 @@ def subjects(data: Dataset, rows: np.ndarray) -> np.ndarray:
     return np.unique(whose, return_inverse=True)[1]
 
 
+@lru_cache(4)
+def draws_of(units: int) -> np.ndarray:
+    """[DRAWS, units]: how often each is drawn. For thousands, counting is far quicker than NumPy's multinomial."""
+    random = np.random.default_rng(0)
+    if units <= MANY:
+        return random.multinomial(units, np.full(units, 1 / units), DRAWS).astype(np.uint8)
+    return np.array([np.bincount(random.integers(units, size=units), minlength=units) for _ in range(DRAWS)], np.uint8)
+
+
 class Bootstrap:
     """Each result is `{name: value, name_interval: [low, high]}`, less whatever the images can't give."""
 
     def __init__(self, data: Dataset, rows: np.ndarray) -> None:
         self.whose = subjects(data, rows)
         self.units = units = int(self.whose.max()) + 1
-        self.counts = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), DRAWS)[:, self.whose] * 1.0
+        self.counts = draws_of(units)[:, self.whose] * 1.0
 
     def estimate(self, name: str, statistic: Statistic) -> Results:
         with np.errstate(divide="ignore", invalid="ignore"):

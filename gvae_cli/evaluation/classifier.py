@@ -4,6 +4,8 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,25 +15,35 @@ from torch.nn import functional as F
 
 from gvae_cli.core import Attribute, DataSpec
 from gvae_cli.core.fitting import fit
-from gvae_cli.core.gaps import Standardiser
-from gvae_cli.core.layers import perceptron
 from gvae_cli.data.batches import Batches, Shuffled, augmented
 from gvae_cli.data.config import Augment, DataConfig
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.files import cache_home, cached
 from gvae_cli.data.symmetry import SYMMETRIES
+from gvae_cli.evaluation import classifier_networks as networks
 from gvae_cli.model.devices import pick_precision, room_for_data, seed_all
 from gvae_cli.model.trained import Trained
 
 log = logging.getLogger(__name__)
 
-NETWORK = "resnet10t"
-STEPS, BATCH, MOST_EPOCHS = 1200, 64, 40
-MOST_CLASSES, LARGEST = 32, 96
-"""Images with a longer side are shrunk first."""
+BATCH, MOST_EPOCHS, MOST_CLASSES = 64, 40, 32
 VERSION = 4
 """Of the training recipe, for the cache."""
 CALIBRATION_IMAGES = 2000
+MANY, FEW_VALUES, GOOD_ENOUGH = 20_000, 28 * 28, 0.98
+"""With so many labelled images, of so few values, the small network is tried first. It must read this share."""
+
+
+@dataclass(frozen=True)
+class Design:
+    name: str
+    build: Callable[[Dataset, int], nn.Sequential]
+    steps: int = 1200
+
+
+MLP = Design("a small MLP", networks.mlp)
+RESNET = Design(f"a narrow timm {networks.RESNET}", networks.resnet)
+SMALL_CNN = Design("a small CNN", networks.small_cnn, 700)
 
 
 def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
@@ -48,26 +60,6 @@ def audited_attributes(trained: Trained, data: Dataset) -> list[Attribute]:
         if each.name in found and each.name in dials and data.labels(each) is not None
     }
     return list(found.values())
-
-
-def network(data: Dataset, outputs: int) -> nn.Sequential:
-    """A narrow ResNet that keeps its last feature map, since position may be an attribute."""
-    if len(shape := data.preprocess.shape) == 1:
-        first = Standardiser(DataSpec(shape=shape, size=0, signal=data.preprocess.signal, words=data.preprocess.words))
-        first.fit(data.examples(data.pick("train", CALIBRATION_IMAGES)))
-        return nn.Sequential(first, *perceptron(2 * shape[0], 256, 2), nn.Dropout(), nn.Linear(256, outputs))
-    import timm  # Slow to import.
-
-    body = timm.create_model(
-        NETWORK, in_chans=shape[0], num_classes=0, global_pool="", stem_width=16, channels=(32, 48, 64, 96)
-    )
-    if max(shape[1:]) <= 40:
-        body.maxpool = nn.Identity()
-    shrink = (
-        nn.AvgPool2d(math.ceil(max(shape[1:]) / LARGEST), ceil_mode=True) if max(shape[1:]) > LARGEST else nn.Identity()
-    )
-    features = body.eval()(shrink(torch.zeros(1, *shape))).numel()
-    return nn.Sequential(shrink, body, nn.Flatten(), nn.Linear(features, outputs))
 
 
 def blurred(x: Tensor) -> Tensor:
@@ -90,14 +82,11 @@ class AttributeClassifier:
         self.crosstalk: Callable[[np.ndarray], np.ndarray] | None = None
         if not self.learned:
             return
-        recipe = f"{VERSION} {NETWORK} {STEPS} {self.augment}"
-        key = hashlib.sha256(f"{recipe} {data.fingerprint(self.learned)} {self.learned!r}".encode()).hexdigest()
-        path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
-        with torch.random.fork_rng([]):
-            seed_all(device, 0)
-            self.network = network(data, sum(self.widths)).to(device)
-            self.network.load_state_dict(load(cached(path, self.weights)))
-        self.network.eval().requires_grad_(False)
+        rows, shape = data.splits["train"], data.preprocess.shape
+        rows = rows[np.any([~np.isnan(data.columns[each.name].values[rows]) for each in self.learned], axis=0)]
+        promising = len(shape) == 3 and math.prod(shape) <= FEW_VALUES and len(rows) >= MANY
+        if not (promising and all(each.classes for each in self.learned) and self.small_will_do(rows)):
+            self.take(RESNET if len(shape) == 3 else MLP, rows)
         self.numeric = [each for each in self.learned if each.kind != "categorical"]
         if len(self.numeric) > 1 and not all(each.classes for each in self.numeric):
             from gvae_cli.evaluation.crosstalk import Crosstalk  # scikit-learn is slow to import.
@@ -106,23 +95,43 @@ class AttributeClassifier:
             labels = [data.columns[each.name].numbered(each.classes).values[rows] for each in self.numeric]
             self.crosstalk = Crosstalk(self.numbers(self.outputs(data.examples(rows))), np.stack(labels, axis=1))
 
-    def method(self, name: str) -> str:
-        if name in self.data.measures:
-            return "measured from the pixels"
-        return f"a narrow timm {NETWORK}" if len(self.data.preprocess.shape) == 3 else "a small MLP"
+    def small_will_do(self, rows: np.ndarray) -> bool:
+        """By its balanced accuracy on training images that are kept from it."""
+        kept, rest = np.split(np.random.default_rng(0).permutation(rows), [CALIBRATION_IMAGES])
+        self.take(SMALL_CNN, rest)
+        said = self.outputs(self.data.examples(kept))
+        for each in self.learned:
+            labels, read = self.data.columns[each.name].numbered(each.classes).values[kept], said[each.name].argmax(1)
+            shares = [np.mean(read[labels == at] == at) if at in labels else 0 for at in range(len(each.classes))]
+            if np.mean(shares) < GOOD_ENOUGH:
+                return False
+        return True
 
-    def weights(self) -> bytes:
+    def take(self, design: Design, rows: np.ndarray) -> None:
+        """From the cache, or trained on these rows."""
+        self.design, recipe = design, f"{VERSION} {design.name} {design.steps} {self.augment}"
+        key = hashlib.sha256(f"{recipe} {self.data.fingerprint(self.learned)} {self.learned!r}".encode()).hexdigest()
+        path = cache_home() / "classifiers" / f"{key[:24]}.safetensors"
+        with torch.random.fork_rng([]):
+            seed_all(self.device, 0)
+            self.network = design.build(self.data, sum(self.widths)).to(self.device)
+            self.network.load_state_dict(load(cached(path, partial(self.weights, rows))))
+        self.network.eval().requires_grad_(False)
+
+    def method(self, name: str) -> str:
+        return "measured from the pixels" if name in self.data.measures else self.design.name
+
+    def weights(self, rows: np.ndarray) -> bytes:
         log.info("Training an attribute classifier on the real examples; it is kept for next time.")
-        self.train()
+        self.train(rows)
         return save({name: value.cpu().contiguous() for name, value in self.network.state_dict().items()})
 
-    def train(self) -> None:
-        data, rows = self.data, self.data.splits["train"]
+    def train(self, rows: np.ndarray) -> None:
+        data = self.data
         spec = DataSpec(shape=data.preprocess.shape, size=len(rows), attributes=tuple(self.learned))
         batches = Batches(data, spec, DataConfig(), self.device, room_for_data(self.device))
-        labelled = rows[np.any([~np.isnan(data.columns[each.name].values[rows]) for each in self.learned], axis=0)]
-        sampler, dtype = Shuffled(labelled, BATCH, 0), pick_precision("auto", self.device)
-        steps = min(STEPS, max(150, math.ceil(MOST_EPOCHS * self.augment.symmetries * len(labelled) / BATCH)))
+        sampler, dtype = Shuffled(rows, BATCH, 0), pick_precision("auto", self.device)
+        steps = min(self.design.steps, max(150, math.ceil(MOST_EPOCHS * self.augment.symmetries * len(rows) / BATCH)))
         self.network.to(memory_format=torch.channels_last).train()
         continuous = [each.name for each in self.learned if not each.classes]
         shrink, rest = self.network[: int(spec.is_image)], self.network[int(spec.is_image) :]

@@ -1,33 +1,46 @@
 """Fresh classifiers on latents. None of them took part in training."""
 
-import warnings
-
 import numpy as np
+import torch
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from torch import nn
+from torch.nn import functional as F
+
+from gvae_cli.core.fitting import fit
 
 FOLDS = 3
+HIDDEN, STEPS, BATCH = 256, 600, 512
+
+
+def mlp_classes(inputs: np.ndarray, labels: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The classes of `others`, by one hidden layer. scikit-learn's takes four times as long."""
+    classes, targets = np.unique(labels, return_inverse=True)
+    x, y = torch.from_numpy(inputs).float(), torch.from_numpy(targets)
+    with torch.random.fork_rng([]), torch.enable_grad():
+        torch.default_generator.manual_seed(0)
+        network = nn.Sequential(nn.Linear(x.shape[1], HIDDEN), nn.ReLU(inplace=True), nn.Linear(HIDDEN, len(classes)))
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
+        batches = torch.randint(len(x), (STEPS, min(BATCH, len(x))))
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, total_steps=STEPS)
+        fit(network, schedule, STEPS, lambda step: F.cross_entropy(network(x[batches[step]]), y[batches[step]]))
+    return classes[network(torch.from_numpy(others).float()).argmax(1).numpy()]
 
 
 def classification_errors(
     train: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray]
 ) -> dict[str, float]:
     """Tables 2 and 3: fit on (latents, labels) of training images, and score on held-out ones."""
-    epochs = int(np.clip(1_000_000 // len(train[0]), 15, 500))
-    mlp = MLPClassifier(
-        (256,), alpha=0.03, batch_size=min(512, len(train[0])), learning_rate_init=3e-3, max_iter=epochs, random_state=0
-    )
-    probes = {"linear": LogisticRegression(max_iter=1000, tol=3e-4), "nonlinear": mlp}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")  # Its epochs are a budget.
-        return {
-            name: 1 - float(make_pipeline(StandardScaler(), probe).fit(*train).score(*test))
-            for name, probe in probes.items()
-        }
+    scaler = StandardScaler().fit(train[0])
+    inputs, others = scaler.transform(train[0]), scaler.transform(test[0])
+    said = {
+        "linear": LogisticRegression(max_iter=1000, tol=3e-4).fit(inputs, train[1]).predict(others),
+        "nonlinear": mlp_classes(inputs, train[1], others),
+    }
+    return {name: float(np.mean(each != test[1])) for name, each in said.items()}
 
 
 def usable(labels: np.ndarray, subjects: np.ndarray, continuous: bool) -> np.ndarray:

@@ -9,6 +9,7 @@ from torch import Tensor
 from gvae_cli.core import ExportedLatents, warp
 from gvae_cli.core.dial import is_step
 from gvae_cli.data.pixels import Crop, Whole, window
+from gvae_cli.data.streams import MOST_VALUES, spans
 from gvae_cli.model.editing.blending import blend
 from gvae_cli.model.editing.filters import ramp
 from gvae_cli.model.editing.paint import Paint
@@ -146,8 +147,20 @@ def edits_of(trained: Trained, start: Start, after: ExportedLatents) -> Iterator
         yield from (found[row : row + 1] for row in range(len(x)))
 
 
+def edited_together(trained: Trained, start: Start, after: ExportedLatents, own: Whole) -> Tensor:
+    """Examples of one size, at that size."""
+    assert start.x is not None
+    edited, size = torch.empty_like(own.x), own.x[0].numel()
+    for span in spans(len(own.x), size, min(MOST_VALUES, size * trained.chunk)):
+        edit = find_edit(trained, start.x[span], start.z[span], after[span], start.kept)
+        edited[span] = edit.on_whole(replace(own, x=own.x[span]), trained.header.preprocess.invert)
+    return edited
+
+
 def edited_whole(trained: Trained, start: Start, after: ExportedLatents, given: Sequence[Whole]) -> list[Tensor]:
     """Each example at its own size, as a batch of one. `given` holds the examples of `start`, in any batches."""
+    if len(given) == 1:
+        return list(edited_together(trained, start, after, given[0]).split(1))
     pairs = zip(
         edits_of(trained, start, after), (replace(own, x=x) for own in given for x in own.x.split(1)), strict=True
     )

@@ -7,8 +7,23 @@ from torch import Tensor, nn
 
 FEWEST = 20
 """No component describes fewer distinct images, so that none gives an image's latents away."""
+FLOOR = 1e-3
+"""Added to each variance."""
 PER_LATENT = 5
 """The images that a component needs for each latent, to have a covariance worth the name."""
+
+
+def mixture_of(z: Tensor, most: int) -> tuple[Tensor, ...]:
+    """The weights, means and covariances of as many components as have enough examples each."""
+    for count in range(most, 1, -1):
+        from sklearn.exceptions import ConvergenceWarning  # scikit-learn is slow to import.
+        from sklearn.mixture import GaussianMixture
+
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            found = GaussianMixture(count, reg_covar=FLOOR, max_iter=20, random_state=0).fit(z.numpy())
+        if found.weights_.min() * len(z) >= FEWEST:
+            return tuple(map(torch.from_numpy, (found.weights_, found.means_, found.covariances_)))
+    return torch.ones(1), z.mean(0)[None], (z.T.cov(correction=0) + FLOOR * torch.eye(z.shape[1]))[None]
 
 
 class Density(nn.Module):
@@ -25,23 +40,15 @@ class Density(nn.Module):
         self.register_buffer("means", torch.zeros(components, latent_dim))
         self.register_buffer("factors", torch.eye(latent_dim).repeat(components, 1, 1))
 
-    def fit(self, latents: Tensor) -> None:
-        """Copies of an image count once. Components that the data is too small for get no weight."""
-        from sklearn.exceptions import ConvergenceWarning  # scikit-learn is slow to import.
-        from sklearn.mixture import GaussianMixture
-
+    def fit(self, latents: Tensor, most: int) -> None:
+        """Copies of an image count once. Components past `most`, or that the data is too small for, get no weight."""
         z = latents.cpu().double().round(decimals=2).unique(dim=0)
         if len(z) < FEWEST or not z.isfinite().all():
             return
-        most = min(len(self.weights), len(z) // max(2 * FEWEST, PER_LATENT * z.shape[1]))
-        for count in range(max(most, 1), 0, -1):
-            mixture = GaussianMixture(count, reg_covar=1e-3, max_iter=20, random_state=0)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                if mixture.fit(z.numpy()).weights_.min() * len(z) >= FEWEST:
-                    break
-        self.weights.zero_()[:count] = torch.from_numpy(mixture.weights_)
-        self.means[:count] = torch.from_numpy(mixture.means_)
-        self.factors[:count] = torch.linalg.cholesky(torch.from_numpy(mixture.covariances_))
+        weights, means, covariances = mixture_of(z, min(most, len(z) // max(2 * FEWEST, PER_LATENT * z.shape[1])))
+        self.weights.zero_()[: len(weights)] = weights
+        self.means[: len(weights)] = means
+        self.factors[: len(weights)] = torch.linalg.cholesky(covariances)
 
     def draw(self, count: int, generator: torch.Generator, spread: float) -> Tensor:
         """[count, D], on the CPU."""

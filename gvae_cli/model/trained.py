@@ -93,11 +93,14 @@ class Trained:
             raise UserError(f"Some values are missing, which the backbone {self.config.backbone.name} can't mask.")
         return x.to(self.device)
 
+    def encodings(self, x: Tensor | Iterable[Tensor], draw: bool = False) -> Iterator[Posterior]:
+        """Each example alone, a chunk at a time. `x` may come in chunks."""
+        for chunk in x.split(self.chunk) if isinstance(x, Tensor) else x:
+            found = self.network.encode(self.placed(chunk), draw)
+            yield Posterior(found.mean.cpu(), found.logvar.cpu())
+
     def encode(self, x: Tensor | Iterable[Tensor], draw: bool = False) -> Posterior:
-        """Each example alone. `x` may come in chunks."""
-        chunks = x.split(self.chunk) if isinstance(x, Tensor) else x
-        encoded = (self.network.encode(self.placed(chunk), draw) for chunk in chunks)
-        means, logvars = zip(*((each.mean.cpu(), each.logvar.cpu()) for each in encoded), strict=True)
+        means, logvars = zip(*((each.mean, each.logvar) for each in self.encodings(x, draw)), strict=True)
         return Posterior(torch.cat(means), torch.cat(logvars))
 
     def decode(self, z: ExportedLatents, draw: bool = False) -> Tensor:
@@ -149,13 +152,19 @@ class Trained:
             drawn = Posterior(drawn, posterior.logvar).sample()
         return self.network.exported(Posterior(drawn, torch.zeros_like(drawn))).mean.cpu()
 
-    def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
+    def samples(self, count: int, values: Values, like: Tensor | None, seed: int) -> Iterator[Tensor]:
+        """A chunk at a time. Until the last, torch's generators are the samples' own."""
         with self.seeded(seed):
             z = self.drawn(count, seed) if like is None else self.like(like, count)
             wanted = self.set(z, values)
             # A fresh draw has nothing of its own to keep, and so takes what goes with its values. A model that blends
             # has too many latents for erasure to carry that, and gets it by an edit.
-            return self.render(self.edited(wanted if like is None and not self.blends else z, wanted), True, like)
+            before = wanted if like is None and not self.blends else z
+            for pair in zip(before.split(self.chunk), wanted.split(self.chunk), strict=True):
+                yield self.render(self.edited(*pair), True, like)
+
+    def sample(self, count: int, values: Values, like: Tensor | None, seed: int) -> Tensor:
+        return torch.cat(list(self.samples(count, values, like, seed)))
 
     def dial_at(self, slot: int) -> Dial | None:
         return next((dial for dial in self.dials if slot in dial.slots), None)

@@ -31,12 +31,19 @@ class Readings:
     stated: ExportedLatents
     asked: ExportedLatents
     """As `before` and `wanted`, but by a table's own labels, where it has them."""
+    unchanged: Tensor
+    """[N]: whether it had all that was wanted already."""
 
     @classmethod
     def of(cls, trained: Trained, start: Start, wanted: ExportedLatents, edited: Tensor) -> "Readings":
         assert start.x is not None
-        return cls(
-            start.z, wanted, trained.encode(edited).mean, squared_errors(edited, start.x).sqrt(), start.z, wanted
+        after, change = trained.encode(edited).mean, squared_errors(edited, start.x).sqrt()
+        return cls(start.z, wanted, after, change, start.z, wanted, (wanted == start.z).all(1))
+
+    def of_dials(self, trained: Trained) -> "Readings":
+        """Without the unguided latents, which no table shows, and which would fill the memory."""
+        return Readings(
+            *(each[:, : trained.guided].clone() if each.dim() > 1 else each for each in vars(self).values())
         )
 
     @classmethod
@@ -78,7 +85,7 @@ def edit_table(trained: Trained, names: Sequence[str], readings: Readings, asked
         wanted = [("wanted", readings.wanted)] * (dial.name in asked)
         for moment, z in (("before", readings.before), *wanted, ("after", readings.after)):
             columns[inert_text(f"{dial.name}_{moment}")] = in_own_units(dial, z)
-    result = np.where(short, SHORT, np.where((readings.wanted == readings.before).all(1), UNCHANGED, EDITED))
+    result = np.where(short, SHORT, np.where(readings.unchanged, UNCHANGED, EDITED))
     return pd.DataFrame(
         {"file": [inert_path(name) for name in names], "result": result}
         | columns

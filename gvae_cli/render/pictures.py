@@ -1,6 +1,6 @@
 """Labelled grids and animations, enlarged enough to read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -167,7 +167,7 @@ def sheet(images: Tensor, title: str = "", across: int = 8) -> Panel:
     return Panel(title, list(images.split(across)))
 
 
-def save_each(images: Tensor, preprocess: Preprocess, paths: Sequence[Path]) -> None:
+def save_each(images: Iterable[Tensor], preprocess: Preprocess, paths: Sequence[Path]) -> None:
     """Each image at its own size, in the format that its name asks for."""
     for x, path in zip(images, paths, strict=True):
         with atomic(path) as temporary:

@@ -26,6 +26,8 @@ from gvae_cli.training.parallel import World
 
 STARTING_IMAGES, FINISHING_IMAGES, DENSITY_IMAGES = 500, 40_000, 5000
 RANGE_IMAGES, RANGE_TAIL = 1000, 0.002
+FORMED = 50
+"""Before so many steps the latents have no clusters for a mixture to find."""
 BUILT_IN = ("gvae_backbones.", "gvae_plugins.")
 
 
@@ -154,7 +156,8 @@ class VaeLearner(Learner):
             guide.finish(encode, steps)
         if self.network.density is not None:
             with torch.no_grad():
-                self.network.density.fit(self.network.exported(encode(DENSITY_IMAGES)).mean)
+                most = self.plan.config.density if steps >= FORMED or self.plan.config.parent else 1
+                self.network.density.fit(self.network.exported(encode(DENSITY_IMAGES)).mean, most)
         dials = self.network.dials()
         if any(len(dial.slots) == 1 and dial.span is None for dial in dials):
             ends = encode(RANGE_IMAGES).mean.cpu().quantile(torch.tensor([RANGE_TAIL, 1 - RANGE_TAIL]), dim=0)

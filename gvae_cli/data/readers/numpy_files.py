@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -20,6 +21,7 @@ from gvae_cli.data.readers.archive import open_archive
 from gvae_cli.data.readers.builtin import reading
 from gvae_cli.data.signals import signal_in
 from gvae_cli.data.stores import ArrayStore, hashes_of
+from gvae_cli.data.streams import spans, spilled
 from gvae_cli.data.words import SIDES, side_named, without_side
 
 SIDE_WORD = re.compile(rf"[-_ ]?({'|'.join(sorted(SIDES, key=len, reverse=True))})[-_ ]?", re.IGNORECASE)
@@ -99,6 +101,15 @@ def examples_in(found: dict[str, np.ndarray], config: DataConfig, training: bool
     return usable[0]
 
 
+def as_stored(part: np.ndarray, between: tuple[Any, Any], preprocess: Preprocess, name: str) -> np.ndarray:
+    """Bytes that the model takes as they are stay bytes. All else becomes floats in 0..1."""
+    if part.ndim > 2 and part.dtype == np.uint8 and not (preprocess.crop or preprocess.invert):
+        images = arrays.channels_first(part, name, preprocess.shape[0])
+        if images.shape[1:] == preprocess.shape and np.all(between[0] == 0) and np.all(between[1] == 255):
+            return images
+    return arrays.whole_array(part, between, preprocess, name).seen(preprocess).numpy()
+
+
 def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute] | None) -> Dataset:
     path = Path(config.source)
     if path.suffix.lower() == ".npz" and is_dsprites(path):
@@ -111,11 +122,9 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
         sides = listed_sides(found, len(array))
     preprocess = like or measured(array, config, path)
     between = arrays.value_range(array, preprocess, path.name)
-    examples, blanks = np.empty((len(array), *preprocess.shape), np.float32), 0
-    for start in range(0, len(array), step := max(1, 2**22 // array[0].size)):
-        part = array[start : start + step]
-        examples[start : start + step] = arrays.whole_array(part, between, preprocess, str(path)).seen(preprocess)
-        blanks += int(ranges.no_data(part).sum()) if array.ndim > 2 else 0
+    parts = [array[span] for span in spans(len(array), array[0].size)]
+    examples = spilled(as_stored(part, between, preprocess, str(path)) for part in parts)
+    blanks = sum(int(ranges.no_data(part).sum()) for part in parts) if array.ndim > 2 else 0
     if blanks:
         aloud(f"{path.name} has {counted(blanks, 'value')} that mark no data, such as NaN. They are taken as black.")
     labels = label_arrays(found, len(array))
@@ -123,7 +132,8 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
         aloud(f"Passing over the arrays of {path.name} that are not a label for each example: {some(unused)}.")
     ids = labels.pop("id").astype(str).tolist() if "id" in labels and len(set(labels["id"])) == len(array) else None
     # Features are known in single precision, so that a copy in that is the same data.
-    hashes = hashes_of(ArrayStore(examples if array.ndim > 2 else np.array(array, np.float32)), array.ndim > 2)
+    singles = (hashes_of(ArrayStore(np.array(part, np.float32)), False) for part in parts)
+    hashes = hashes_of(ArrayStore(examples), True) if array.ndim > 2 else np.concatenate(list(singles))
     data = Dataset(path.name, ArrayStore(examples), preprocess, ids=ids, splits=rows_by_side(sides), hashes=hashes)
     return with_arrays(data, labels, config, known)
 
