@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: setup demo test docs lint wheel-check learn2learn benchmark gpu
+.PHONY: setup demo test docs lint wheel-check floors learn2learn benchmark benchmark-commands gpu
 
 setup: $(VENV)/.installed
 
@@ -16,8 +16,19 @@ demo: setup
 	$(BIN)/gvae traverse ckpt.safetensors --out runs/demo.gif
 
 # The tests' networks are too small to share among threads, so each core gets a process.
+PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+
+# The oldest release of every dependency, under the tests that need no data set and no download. It needs Python 3.11.
+FLOORS ?= $(VENV)/floors
+
+floors:
+	test -x $(FLOORS)/bin/python || $(PYTHON) -m venv $(FLOORS)
+	$(FLOORS)/bin/python .ci/floors.py > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[dev]'
+	GVAE_DATA= GVAE_TEST_DOWNLOADS= OMP_NUM_THREADS=1 $(FLOORS)/bin/python $(PYTEST)
 
 docs: setup
 	$(BIN)/python docs/reference.py
@@ -57,6 +68,9 @@ $(PYTHAE)/.installed: | setup
 
 benchmark: $(PYTHAE)/.installed
 	$(BIN)/python benchmarks/run.py --pythae $(PYTHAE)/bin/python
+
+benchmark-commands: setup
+	$(BIN)/python benchmarks/commands.py
 
 gpu: setup
 	$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch finds no CUDA device")'

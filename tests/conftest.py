@@ -1,18 +1,15 @@
-import copy
-import functools
 import logging
 import os
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
 from typer.testing import CliRunner
 
 from gvae_cli import api
 from gvae_cli.commands.app import app
 from gvae_cli.data import pretrained
-from helpers import framed, patients, save, write_blocks, write_portraits
+from helpers import framed, patients, save, untrained_resnet, write_blocks, write_portraits
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -30,18 +27,9 @@ def user_folders(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def real_resnet():
     """Tests download nothing: the perceptual network has seeded random weights. This gives the function that does."""
-
-    @functools.cache
-    def untrained():
-        import timm
-
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
-            return timm.create_model("resnet18", channels=(64, 128, 8, 8))
-
     with pytest.MonkeyPatch.context() as patch:
         real = pretrained.resnet
-        patch.setattr(pretrained, "resnet", lambda _: copy.deepcopy(untrained()))
+        patch.setattr(pretrained, "resnet", untrained_resnet)
         yield real
 
 

@@ -1,3 +1,5 @@
+import copy
+import functools
 import json
 import re
 import socket
@@ -19,6 +21,19 @@ from gvae_cli.training.vae_learner import VaeLearner
 GVAE = [sys.executable, "-m", "gvae_cli"]
 TINY = ["--steps", "2", "--batch-size", "8", "--device", "cpu"]
 BLOCKS = {"square": (6, 6), "tall": (10, 3), "wide": (3, 10)}
+
+
+@functools.cache
+def seeded_resnet():
+    import timm
+
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        return timm.create_model("resnet18", channels=(64, 128, 8, 8))
+
+
+def untrained_resnet(_):
+    return copy.deepcopy(seeded_resnet())
 
 
 def block(height, width, top, left):

@@ -1,11 +1,13 @@
 """What can be checked on a CPU of whether a step can be replayed on a GPU."""
 
 import itertools
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 import torch
 
-from gvae_cli.training.cuda_graph import Trace, obstacle
+from gvae_cli.training.cuda_graph import GraphedStep, Trace, obstacle
 from gvae_plugins.objectives.vae import Vae
 from helpers import trainer_for
 
@@ -58,12 +60,37 @@ def test_a_processor_without_bf16_trains_in_float32(blocks, monkeypatch):
     assert trainer_for(blocks, "none", {}).learner.network.autocast is None
 
 
-def test_running_out_of_memory_gets_a_message(gvae, blocks, monkeypatch):
-    def exhausted(*_):
-        raise torch.OutOfMemoryError
+@pytest.mark.parametrize(
+    ("fault", "reason"), [(None, None), ("old batch", "other losses"), ("no update", "changes the weights")]
+)
+def test_a_replay_is_checked_and_the_run_goes_on_as_an_eager_one(blocks, monkeypatch, caplog, said, fault, reason):
+    """The stand-in for a graph calls the step, or a faulty version of it."""
 
-    monkeypatch.setattr(Vae, "losses", exhausted)
-    assert "--batch-size" in gvae("train", "--data", blocks, code=2).stderr
+    def capture(self):
+        recorded = [each.clone() for each in self.inputs]
+
+        def replay():
+            if fault == "no update":
+                self.learner.lr.zero_()
+            self.terms = self.step(*recorded if fault == "old batch" else self.inputs)
+            if fault == "no update":
+                self.learner.lr.fill_(1e-3)
+
+        self.graph = SimpleNamespace(replay=replay)
+
+    for name in ("Stream", "stream", "current_stream", "synchronize"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    monkeypatch.setattr(GraphedStep, "capture", capture)
+    caplog.set_level("INFO", "gvae_cli")
+    options = {"train.warmup": 0, "train.cooldown": 0}
+    eager, graphed = (trainer_for(blocks, "supervised", options, batch_size=8, lr=1e-3) for _ in range(2))
+    graphed.update = GraphedStep(graphed.update, graphed.learner)
+    for trainer in (eager, graphed):
+        for _ in range(7):
+            trainer.take_step()
+    assert (graphed.update.graph is None) == bool(fault)
+    assert reason in said() if fault else "eagerly" not in said()
+    torch.testing.assert_close(graphed.learner.state(), eager.learner.state(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(("latent_dim", "contrasted"), [(10, False), (32, True)])

@@ -5,6 +5,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gvae_backbones.patch_convolutions import FullConv2d, PatchConv2d, PatchConvTranspose2d
 from gvae_cli.core import GaussianHead
 from gvae_cli.core.layers import Bias, Grid
 
@@ -34,15 +35,15 @@ def paper_networks_28(channels: int, latent_dim: int) -> Networks:
     """The authors' MNIST networks."""
     encoder = nn.Sequential(
         ComposedConvolutions(nn.Conv2d(channels, 64, 6, 2), nn.Conv2d(64, 128, 5)),
-        *(nn.ReLU(), nn.Conv2d(128, 256, 5), nn.ReLU()),
+        *(nn.ReLU(), PatchConv2d(128, 256, 5), nn.ReLU()),
         *(nn.Flatten(), GaussianHead(256 * 4 * 4, latent_dim, start_logvar=0)),
     )
     decoder = nn.Sequential(
         *(nn.Linear(latent_dim, 256 * 4 * 4), nn.ReLU(), Grid(4, 4)),
-        *(nn.ConvTranspose2d(256, 128, 5, bias=False), Bias(128, 1, 1), nn.ReLU(inplace=True)),
-        *(nn.ConvTranspose2d(128, 64, 5, bias=False), Bias(64, 1, 1), nn.ReLU(inplace=True)),
+        *(PatchConvTranspose2d(256, 128, 5, bias=False), Bias(128, 1, 1), nn.ReLU(inplace=True)),
+        *(PatchConvTranspose2d(128, 64, 5, bias=False), Bias(64, 1, 1), nn.ReLU(inplace=True)),
         # Their last layer, a transposed convolution of kernel 6 and stride 2, with its weights regrouped.
-        *(nn.Conv2d(64, 4 * channels, 3, padding=2, bias=False), nn.PixelShuffle(2), Bias(channels, 1, 1)),
+        *(FullConv2d(64, 4 * channels, 3, padding=2, bias=False), nn.PixelShuffle(2), Bias(channels, 1, 1)),
     )
     return encoder, decoder
 

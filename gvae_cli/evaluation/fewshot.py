@@ -28,9 +28,13 @@ class Pixels:
     def embed(self, x: Tensor) -> Tensor:
         return x.flatten(1)
 
-    def pool(self, embedded: Tensor) -> Posterior:
-        mean = embedded.mean(1)
-        return Posterior(mean, torch.zeros_like(mean))
+    def distances(self, sets: list[Tensor], queries: Tensor) -> Tensor:
+        """W sets, [E, K, F] each, and [E, Q, F] → half the squared distances, less each query's own part, [E, Q, W]."""
+        means = torch.stack([each.mean(1) for each in sets], dim=1)
+        return 0.5 * means.square().sum(2)[:, None] - queries @ means.mT
+
+
+Describer = Embedder | Pixels | Pretrained
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,11 @@ def embedder_of(trained: Trained) -> Embedder:
 class Encoded:
     """Images that have each been through the network once."""
 
-    embedder: Embedder | Pretrained
+    embedder: Describer
     embedded: Tensor
 
     @classmethod
-    def of(
-        cls, embedder: Embedder | Pretrained, chunks: Iterable[Tensor], device: torch.device, turns: int = 1
-    ) -> "Encoded":
+    def of(cls, embedder: Describer, chunks: Iterable[Tensor], device: torch.device, turns: int = 1) -> "Encoded":
         """All the images as they are, then all of them under each further one of `turns` quarter-turns."""
 
         def in_turns(x: Tensor) -> list[Tensor]:
@@ -80,12 +82,12 @@ class Encoded:
 
     @cached_property
     def alone(self) -> Posterior:
-        assert not isinstance(self.embedder, Pretrained)
+        assert not isinstance(self.embedder, Pixels | Pretrained)
         return self.embedder.pool(self.embedded[:, None])
 
     def distances(self, sets: list[Tensor], rows: Tensor) -> Tensor:
         """From W embedded sets, [E, K, F] each, to these images at [E, Q] → [E, Q, W]. Sets may differ in size."""
-        if isinstance(self.embedder, Pretrained):
+        if isinstance(self.embedder, Pixels | Pretrained):
             return self.embedder.distances(sets, self.embedded[rows])
         if all(each.shape == sets[0].shape for each in sets):
             pooled = [self.embedder.pool(torch.cat(sets))]
@@ -109,11 +111,12 @@ def episode_hits(encoded: Encoded, episodes: np.ndarray, shots: int) -> np.ndarr
     device, (_, ways, drawn) = encoded.embedded.device, episodes.shape
     truth = torch.arange(ways, device=device).repeat_interleave(drawn - shots)
     at_once = max(1, 2**22 // (ways * drawn * encoded.embedded.shape[1]))
-    right = []
-    for index in torch.as_tensor(episodes, device=device).split(at_once):
+    # Made beforehand: small results, left among the large buffers, would keep their memory from being used again.
+    right = torch.empty(len(episodes), len(truth), dtype=torch.bool, device=device)
+    for index, own in zip(torch.as_tensor(episodes, device=device).split(at_once), right.split(at_once), strict=True):
         sets = list(encoded.embedded[index[:, :, :shots]].unbind(1))
-        right.append(encoded.distances(sets, index[:, :, shots:].flatten(1)).argmin(-1) == truth)
-    return torch.cat(right).cpu().numpy()
+        own[:] = encoded.distances(sets, index[:, :, shots:].flatten(1)).argmin(-1) == truth
+    return right.cpu().numpy()
 
 
 def summary(hits: np.ndarray, queries: np.ndarray | None = None) -> dict[str, float]:

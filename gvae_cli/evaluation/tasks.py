@@ -12,8 +12,7 @@ from gvae_cli.data.config import NAMED
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.readers import lake_runs
 from gvae_cli.evaluation import episodes as drawing
-from gvae_cli.evaluation.encoders import Pretrained
-from gvae_cli.evaluation.fewshot import Embedder, Encoded, episode_hits, summary
+from gvae_cli.evaluation.fewshot import Describer, Encoded, episode_hits, summary
 
 WAYS, SHOTS = (5, 20), (1, 5)
 
@@ -82,9 +81,7 @@ class Task:
                 raise not_new(seen, f"Leave out CKPT, or train with --opt data.protocol={self.protocol}")
             raise not_new(seen)
 
-    def score(
-        self, embedder: Embedder | Pretrained, device: torch.device, larger: Iterable[Tensor] | None = None
-    ) -> list[Results]:
+    def score(self, embedder: Describer, device: torch.device, larger: Iterable[Tensor] | None = None) -> list[Results]:
         """`larger` may give the pool's images at another size."""
         if self.runs is None:
             encoded = Encoded.of(embedder, larger or self.data.chunks(self.pool.rows), device, self.pool.turns)

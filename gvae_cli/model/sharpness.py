@@ -21,7 +21,9 @@ def perceptual_distance(features: Frozen, images: Tensor, targets: Tensor) -> Te
     """The mean squared distance between feature maps, summed over the layers. Both are [N, C, H, W]."""
     with torch.no_grad():
         wanted = features(targets)
-    return torch.stack([F.mse_loss(*pair) for pair in zip(features(images), wanted, strict=True)]).sum()
+    # With channels last, as they lie in memory, or the gradient comes back in another layout than the network's.
+    pairs = ((own.movedim(1, -1), other.movedim(1, -1)) for own, other in zip(features(images), wanted, strict=True))
+    return torch.stack([F.mse_loss(*pair) for pair in pairs]).sum()
 
 
 class Sharpness(nn.Module):

@@ -1,6 +1,7 @@
 """Labelled grids and animations, enlarged enough to read."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -147,6 +148,8 @@ def frames(panels: Sequence[Panel], preprocess: Preprocess) -> list[Image.Image]
     padded = [Image.new("RGB", size, "white") for _ in pages]
     for blank, page in zip(padded, pages, strict=True):
         blank.paste(page)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Choosing 256 colours takes longer than all else.
+        padded = list(pool.map(Image.Image.quantize, padded))
     return padded + padded[-2:0:-1]
 
 
