@@ -60,37 +60,57 @@ def test_a_processor_without_bf16_trains_in_float32(blocks, monkeypatch):
     assert trainer_for(blocks, "none", {}).learner.network.autocast is None
 
 
-@pytest.mark.parametrize(
-    ("fault", "reason"), [(None, None), ("old batch", "other losses"), ("no update", "changes the weights")]
-)
-def test_a_replay_is_checked_and_the_run_goes_on_as_an_eager_one(blocks, monkeypatch, caplog, said, fault, reason):
+@pytest.fixture
+def twins(blocks, monkeypatch, caplog):
+    """Call it to train eagerly and through `GraphedStep`, with no streams. It gives that, if the two end alike."""
+    for name in ("Stream", "stream", "current_stream", "synchronize"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    caplog.set_level("INFO", "gvae_cli")
+
+    def run():
+        eager, graphed = (trainer_for(blocks, "unsupervised,supervised", {}, steps=1000) for _ in range(2))
+        graphed.update = GraphedStep(graphed.update, graphed.learner)
+        for trainer in (eager, graphed):
+            for _ in range(5):
+                trainer.take_step()
+        torch.testing.assert_close(graphed.learner.state(), eager.learner.state(), rtol=0, atol=0)
+        return graphed.update
+
+    return run
+
+
+@pytest.mark.parametrize("fault", [None, "old batch", "old learning rate", "other draws", "NaN", "no room"])
+def test_a_replay_is_checked_and_the_run_goes_on_as_an_eager_one(twins, monkeypatch, said, fault):
     """The stand-in for a graph calls the step, or a faulty version of it."""
 
     def capture(self):
-        recorded = [each.clone() for each in self.inputs]
+        lr = self.learner.lr
+        old_inputs, old_lr = [each.clone() for each in self.inputs], lr.clone()
 
         def replay():
-            if fault == "no update":
-                self.learner.lr.zero_()
-            self.terms = self.step(*recorded if fault == "old batch" else self.inputs)
-            if fault == "no update":
-                self.learner.lr.fill_(1e-3)
+            now = lr.clone()
+            lr.copy_(old_lr if fault == "old learning rate" else now)
+            torch.rand(int(fault == "other draws"))
+            self.terms = self.step(*old_inputs if fault == "old batch" else self.inputs)
+            lr.copy_(now)
+            if fault == "NaN":
+                self.learner.parameters[0].data.fill_(torch.nan)
+            if fault == "no room":
+                raise torch.OutOfMemoryError
 
         self.graph = SimpleNamespace(replay=replay)
 
-    for name in ("Stream", "stream", "current_stream", "synchronize"):
-        monkeypatch.setattr(torch.cuda, name, MagicMock())
     monkeypatch.setattr(GraphedStep, "capture", capture)
-    caplog.set_level("INFO", "gvae_cli")
-    options = {"train.warmup": 0, "train.cooldown": 0}
-    eager, graphed = (trainer_for(blocks, "supervised", options, batch_size=8, lr=1e-3) for _ in range(2))
-    graphed.update = GraphedStep(graphed.update, graphed.learner)
-    for trainer in (eager, graphed):
-        for _ in range(7):
-            trainer.take_step()
-    assert (graphed.update.graph is None) == bool(fault)
-    assert reason in said() if fault else "eagerly" not in said()
-    torch.testing.assert_close(graphed.learner.state(), eager.learner.state(), rtol=0, atol=0)
+    assert (twins().graph is None) == ("runs eagerly" in said()) == bool(fault)
+
+
+def test_a_failed_capture_gives_the_generator_a_state_that_is_not_capturing(twins, monkeypatch, said):
+    for name in ("CUDAGraph", "default_generators", "current_device"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    monkeypatch.setattr(torch.cuda, "graph", MagicMock(side_effect=RuntimeError("not permitted\nAdvice")))
+    assert twins().graph is None and said().endswith("as a CUDA graph: not permitted.")
+    generator = torch.cuda.default_generators[0]
+    generator.graphsafe_set_state.assert_called_once_with(generator.clone_state.return_value)
 
 
 @pytest.mark.parametrize(("latent_dim", "contrasted"), [(10, False), (32, True)])

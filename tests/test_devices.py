@@ -61,10 +61,17 @@ COMMANDS = {
 }
 BASELINES = """
 title = "Baselines"
-measure = { name = "fid", pair = "tall,wide", count = 4, features = "timm:test_convnext", weights = "net.safetensors" }
-columns = [{ name = "FID", figure = "fid" }]
-run.data.source = "blocks"
+columns = [{ name = "FID", figure = "fid_tall_wide" }]
+run.data = { source = "blocks", image_size = 32 }
+run.latent_dim = 8
 rows = [{ name = "AC-GAN", run.baseline.name = "ac-gan" }, { name = "VAE" }]
+
+[measure]
+name = "fid"
+pairs = ["tall,wide"]
+count = 4
+features = "timm:test_convnext"
+weights = "net.safetensors"
 """
 
 
@@ -135,7 +142,7 @@ def exhaust_the_gpu(*_):
 @pytest.mark.parametrize("exhaust", [exhaust_the_gpu, lambda *_: torch.empty(2**55), lambda *_: np.empty(2**55)])
 def test_running_out_of_memory_gets_a_message(gvae, blocks, monkeypatch, exhaust):
     monkeypatch.setattr(Vae, "losses", exhaust)
-    assert "Out of memory. Lower --batch-size" in gvae("train", "--data", blocks, code=2).stderr
+    assert "Out of memory" in gvae("train", "--data", blocks, code=2).stderr
 
 
 def test_the_loss_scale_is_resumed(blocks, monkeypatch):

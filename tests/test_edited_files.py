@@ -61,7 +61,7 @@ def test_size_mode_and_format_are_kept(gvae, hatter, bare, name, mode):
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
 def test_sixteen_bits_of_colour_are_kept(gvae, hatter, bare, name):
-    imagecodecs.imwrite(name, deep := bare.astype(np.uint16) * 256 + 7)
+    (tifffile if name == "a.tif" else imagecodecs).imwrite(name, deep := bare.astype(np.uint16) * 256 + 7)
     gvae("edit", hatter.path, name, *HAT)
     assert np.array_equal(outside(imagecodecs.imread(f"out/{name}")), outside(deep))
     assert darkening(name) > 0.2

@@ -29,7 +29,7 @@ def test_spans_cover_each_example_once(count, size, most):
 @pytest.mark.parametrize(("kind", "stored"), [(np.uint8, torch.uint8), (np.float32, torch.float32)])
 def test_an_array_is_never_held_whole_and_outlives_its_file(kind, stored):
     """tracemalloc sees NumPy's arrays, and no mapped file."""
-    images = np.random.default_rng(0).integers(0, 256, (6000, 64, 64, 3), np.uint8)
+    images = np.random.default_rng(0).integers(0, 256, (9000, 64, 64, 3), np.uint8)
     np.save("images.npy", images.astype(kind))
     tracemalloc.start()
     data = load_data(DataConfig(source="images.npy"))
@@ -38,7 +38,7 @@ def test_an_array_is_never_held_whole_and_outlives_its_file(kind, stored):
     assert peak < Path("images.npy").stat().st_size / 2
     np.save("images.npy", np.zeros(1))
     assert data.store.take(torch.tensor([0])).dtype == stored
-    assert data.examples(np.array([5999])).equal(torch.from_numpy(images[5999:]).movedim(3, 1) / 255)
+    assert data.examples(np.array([8999])).equal(torch.from_numpy(images[8999:]).movedim(3, 1) / 255)
 
 
 def test_each_chunk_of_samples_is_written_before_the_next_is_drawn(gvae, guided, monkeypatch):
@@ -72,12 +72,27 @@ def test_latents_are_written_exactly(tmp_path_factory, values):
     assert np.array_equal(np.load(path)["logvar"], -means)
 
 
-def test_an_array_is_edited_in_chunks_with_each_example_s_own_value(guided, blocks):
+def largest_batch(monkeypatch):
+    """A list of the sizes of whatever a model is asked to encode at once, in any number of chunks."""
+    encode, sizes = Trained.encode, [0]
+    monkeypatch.setattr(Trained, "encode", lambda *given: (found := encode(*given), sizes.append(len(found.mean)))[0])
+    return sizes
+
+
+@pytest.mark.parametrize("command", ["encode", "predict"])
+def test_no_command_gathers_every_latent(gvae, guided, monkeypatch, command):
+    np.save("many.npy", np.random.default_rng(0).integers(0, 256, (1300, 16, 16), np.uint8))
+    sizes = largest_batch(monkeypatch)
+    gvae(command, guided.path, "--data", "many.npy", "--out", "a.csv")
+    assert pd.read_csv("a.csv")["id"].tolist() == list(range(1300)) and max(sizes) < 1300
+
+
+def test_an_array_is_edited_in_chunks_with_each_example_s_own_value(guided, blocks, monkeypatch):
     squares = api.load(guided.path).decode(guided.encode(sorted(blocks.glob("square/*")))).numpy()[:, 0]
     np.save("many.npy", many := np.tile((255 * squares).astype(np.uint8), (90, 1, 1)))
-    assert len(list(spans(len(many), many[0].size))) > 1
-    wanted = ["tall"] * 8500 + ["wide"] * 500
+    wanted, sizes = ["tall"] * 8500 + ["wide"] * 500, largest_batch(monkeypatch)
     guided.edit_files("many.npy", {"class": wanted})
+    assert 0 < max(sizes) < len(many)
     edited = np.load("edited/many.npy")
     assert (edited.shape, edited.dtype) == (many.shape, many.dtype)
     assert pd.read_csv("edited/edits.csv")["class_wanted"].tolist() == wanted

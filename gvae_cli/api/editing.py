@@ -113,7 +113,7 @@ def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> t
     is_one = batch.ndim > given.ndim
 
     def chunks() -> Iterator[np.ndarray]:
-        for span in spans(len(batch), batch[0].size):
+        for span in spans(len(batch), max(batch[0].size, trained.header.data.values)):
             own = replace(job, values=for_rows(job.values, span.start, span.stop))
             result, readings = edited_batch(trained, batch[span], between, own, str(source))
             parts.append(readings.of_dials(trained))

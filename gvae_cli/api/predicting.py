@@ -1,6 +1,6 @@
 """What a model reads in each example, as a table, by its dials."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from gvae_cli.core.errors import UserError, aloud, some
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.rasters import SUFFIXES
 from gvae_cli.data.readers.feature_table import ids_in
+from gvae_cli.data.streams import spans
 from gvae_cli.data.tables import TABLES, Table
 from gvae_cli.evaluation.verdicts import READING, reads, skill
 from gvae_cli.model.trained import Trained
@@ -90,13 +91,19 @@ def encoded(
 ) -> tuple[Sequence[object], np.ndarray, ExportedLatents]:
     """Each example's id, its place among those that were given, and its latents, or the first `most` of them."""
     preprocess = trained.header.preprocess
+
+    def means(chunks: Iterable[torch.Tensor]) -> ExportedLatents:
+        return torch.cat([each.mean[:, :most].clone() for each in trained.encodings(chunks)])
+
     if examples is None or is_data_set(examples) or split != "all":
         with as_files(examples, labels) as given:
             data, rows = rows_for(trained, given.source, given.labels, split)
         say_trained_on(trained, data, rows)
-        z = torch.cat([each.mean[:, :most].clone() for each in trained.encodings(data.chunks(rows))])
-        return rows.tolist() if data.ids is None else data.ids_of(rows), rows, z
-    rows = np.arange(len(z := trained.encode(as_input(examples, preprocess)).mean))
+        return rows.tolist() if data.ids is None else data.ids_of(rows), rows, means(data.chunks(rows))
+    parts: list[Examples] = [examples]
+    if isinstance(examples, list | tuple) and examples:
+        parts = [examples[span] for span in spans(len(examples), 1, trained.chunk)]
+    rows = np.arange(len(z := means(x for part in parts for x in as_input(part, preprocess).split(trained.chunk))))
     if isinstance(examples, pd.DataFrame | pd.Series):
         frame = as_rows(examples)
         own = preprocess.features and ids_in(Table.of_frame(frame, FRAME), preprocess)

@@ -35,7 +35,9 @@ from gvae_cli.commands import (
 from gvae_cli.commands.console import Notes, note
 from gvae_cli.text import inert
 
-OUT_OF_MEMORY = "Out of memory. Lower --batch-size or --image-size, close other programs, or use another --device."
+OUT_OF_MEMORY = (
+    "Out of memory. Close other programs, or use another --device. In train, lower --batch-size or --image-size."
+)
 
 app = typer.Typer(
     help="Give a variational autoencoder named dials (Guided-VAE, Ding et al., CVPR 2020).",
@@ -78,6 +80,7 @@ def import_engine() -> None:
     finally:
         gc.freeze()
         gc.enable()
+    import_module("gvae_cli.model.devices").keep_freed_memory()
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:

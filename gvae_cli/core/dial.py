@@ -116,7 +116,9 @@ class Dial(Config):
 
     def scores(self, slots: "Tensor") -> "Tensor":
         """[N, slots] → [N, classes], of which `read` takes the highest."""
-        return slots if len(self.slots) > 1 else (slots - (self.on + self.off) / 2) * slots.new_tensor([0, 1])
+        from torch.nn import functional as F  # A header holds dials, and is read without torch.
+
+        return slots if len(self.slots) > 1 else F.pad(slots - (self.on + self.off) / 2, (1, 0))
 
     def probabilities(self, slots: "Tensor") -> "Tensor":
         """[N, slots] → [N, classes]. The dial must have its `odds`."""

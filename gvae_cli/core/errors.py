@@ -15,7 +15,7 @@ class UserError(Exception):
 
 def is_out_of_memory(error: BaseException) -> bool:
     """torch has a class for it on CUDA alone. Its other allocators raise a plain RuntimeError."""
-    words = "OutOfMemoryError|out of memory|DefaultCPUAllocator|bad_alloc"
+    words = "OutOfMemoryError|out of memory|DefaultCPUAllocator|bad_alloc|ALLOC_FAILED"
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(re.search(words, repr(error))))
 
 

@@ -61,6 +61,18 @@ def all_bits(image: Image.Image, path: Path) -> np.ndarray:
     return np.moveaxis(upright(planes, exif.get(ExifTags.Base.Orientation, 1)), 0, 2)
 
 
+def save_all_bits(target: Path, values: np.ndarray, kind: str) -> None:
+    """[H, W, C], as a TIFF or a PNG."""
+    import imagecodecs  # Few files need them.
+    import tifffile
+
+    channels, array = values.shape[2], np.ascontiguousarray(values.squeeze())
+    if kind != "TIFF":
+        return imagecodecs.imwrite(target, array, codec=kind.lower())
+    colour, alpha = "rgb" if channels > 2 else "minisblack", None if channels % 2 else ["unassalpha"]
+    tifffile.imwrite(target, array, photometric=colour, extrasamples=alpha, metadata=None)
+
+
 def obstacle(image: Image.Image) -> str | None:
     """Why a file could not be written back as it is."""
     if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:  # A phone's JPEG may carry a depth map.
@@ -145,9 +157,7 @@ class Original:
 
     def save(self, target: Path, values: np.ndarray, before: np.ndarray) -> None:
         if self.deep is not None:
-            import imagecodecs
-
-            imagecodecs.imwrite(target, np.ascontiguousarray(values.squeeze()), codec=self.options["format"].lower())
+            save_all_bits(target, values, self.options["format"])
             return
         mode = self.image.mode
         image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)

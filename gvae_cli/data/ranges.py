@@ -10,6 +10,7 @@ import numpy as np
 from gvae_cli.core.errors import UserError, counted
 from gvae_cli.data.config import DARKEST, Preprocess
 from gvae_cli.data.rasters import Range, is_stack
+from gvae_cli.data.streams import spans
 
 NO_DATA = (-999, -9999, -99999, -32767, -32768, -(2**31))
 HUGE = 1e30
@@ -72,13 +73,13 @@ def tones_of(values: np.ndarray, name: str, declared: Range | None = None) -> To
 
 
 def tones_of_each(images: np.ndarray, name: str) -> list[Tones]:
-    found, step = list[Tones](), max(1, 2**20 // images[0].size)
-    for start in range(0, len(images), step):
-        rows = np.asarray(images[start : start + step]).reshape(-1, images[0].size)
-        names = [f"{name}[{start + row}]" if len(images) > 1 else name for row in range(len(rows))]
+    found = list[Tones]()
+    for span in spans(len(images), images[0].size):
+        rows = np.asarray(images[span]).reshape(-1, images[0].size)
+        names = [f"{name}[{span.start + row}]" if len(images) > 1 else name for row in range(len(rows))]
         has_gaps = no_data(rows).any() or (rows.dtype == np.uint16 and rows.max() == 65535)
         singly = has_gaps or is_stack(images.shape[1:])
-        found += map(tones_of, images[start : start + step], names) if singly else tones_of_rows(rows, names)
+        found += map(tones_of, images[span], names) if singly else tones_of_rows(rows, names)
     return found
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gvae_cli.data.streams import spans
+
 
 class Store(Protocol):
     """Examples by index, as uint8 or as floats in 0..1."""
@@ -45,9 +47,9 @@ def unit_range(x: Tensor) -> Tensor:
 
 def hashes_of(store: Store, quantised: bool) -> np.ndarray:
     """int64 [N]: each example as the model sees it. Images count in 8 bits, so that files and arrays agree."""
-    found, step = bytearray(), max(1, 2**22 // store.take(torch.zeros(1, dtype=torch.long)).numel())
-    for index in torch.arange(len(store)).split(step):
-        x = store.take(index)
+    found = bytearray()
+    for span in spans(len(store), store.take(torch.zeros(1, dtype=torch.long)).numel()):
+        x = store.take(torch.arange(span.start, span.stop))
         x = (255 * x).round().to(torch.uint8) if quantised and x.is_floating_point() else x
         for example in x.contiguous().numpy():
             found += hashlib.sha256(example).digest()[:8]

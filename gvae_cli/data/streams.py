@@ -11,6 +11,8 @@ import numpy as np
 from gvae_cli.data.files import atomic, cache_home
 
 MOST_VALUES = 2**21
+MOST_HELD = 2**24
+"""In bytes."""
 
 
 def spans(count: int, size: int, most: int = MOST_VALUES) -> Iterator[slice]:
@@ -34,10 +36,16 @@ def write_npy(path: Path, chunks: Iterable[np.ndarray], count: int | None) -> No
 
 
 def spilled(chunks: Iterable[np.ndarray]) -> np.ndarray:
-    """The chunks as one array, mapped from a file that goes when it does. The system's /tmp may be in memory."""
-    first = next(rest := iter(chunks))
+    """The chunks as one array. A large one is mapped from a file that goes when it does; /tmp may be in memory."""
+    held, size, rest = list[np.ndarray](), 0, iter(chunks)
+    for chunk in rest:
+        held.append(chunk)
+        if (size := size + chunk.nbytes) > MOST_HELD:
+            break
+    else:
+        return np.ascontiguousarray(np.concatenate(held))
     cache_home().mkdir(parents=True, exist_ok=True)
     with TemporaryFile(dir=cache_home()) as file:
-        write_chunks(file, chain([first], rest))
+        write_chunks(file, chain(held, rest))
         file.flush()
-        return np.asarray(np.memmap(file, first.dtype, "r")).reshape(-1, *first.shape[1:])
+        return np.asarray(np.memmap(file, chunk.dtype, "r")).reshape(-1, *chunk.shape[1:])

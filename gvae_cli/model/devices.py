@@ -49,7 +49,6 @@ def named_device(name: str) -> torch.device:
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    keep_freed_memory()
     return best_device() if name == "auto" else named_device(name)
 
 
@@ -78,6 +77,7 @@ def tune(device: torch.device) -> None:
     """Settings for a process that repeats one step many times."""
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = True
+    keep_freed_memory()
 
 
 def room_for_data(device: torch.device) -> int:

@@ -40,9 +40,9 @@ def write_latents(path: Path, ids: Sequence[str], chunks: Iterable[Posterior], c
 
     def as_text(means: np.ndarray) -> pd.DataFrame:
         """Arrow finds a number's shortest digits several times as fast as pandas."""
-        digits = pa.array(means.ravel()).cast(pa.string()).to_numpy(zero_copy_only=False).reshape(means.shape)
+        digits = pa.array(means.ravel(), from_pandas=True).cast(pa.string()).to_numpy(zero_copy_only=False)
         first = np.array(list(islice(names, len(means))), object)[:, None]
-        return pd.DataFrame(np.hstack([first, digits]), columns=["id", *columns], dtype=object)
+        return pd.DataFrame(np.hstack([first, digits.reshape(means.shape)]), columns=["id", *columns], dtype=object)
 
     if path.suffix.lower() == ".csv":
         return write_csv(path, (as_text(each.mean.numpy()) for each in chunks))

@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 WARM_UP = 3
 LEAST_STEPS = 100
 """A shorter run is not worth capturing."""
-TERMS_AGREE, UPDATES_AGREE = 0.02, 0.5
-"""As shares. A GPU sums in no fixed order, and Adam and Muon both magnify the noise in small gradients."""
+NOISES, TERMS_AGREE, UPDATES_AGREE = 3, 0.002, 0.1
+"""A replay may differ by so many times the noise, and by these shares besides."""
 READS_BACK = {
     "_local_scalar_dense",
     "nonzero",
@@ -73,19 +73,24 @@ def obstacle(first: Trace, second: Trace) -> str | None:
 
 
 def disagreement(learner: Learner, eager: Callable[[], Terms], replay: Callable[[], Terms]) -> str | None:
-    """Tries a step both ways, with the same random draws, and leaves it still to be taken."""
+    """Tries a step both ways, with the same random draws, and leaves it still to be taken.
+
+    A GPU sums in no fixed order, so a second eager step shows how large a difference is only noise.
+    """
 
     def weights() -> Tensor:
         return torch.cat([each.detach().flatten() for each in learner.network.parameters()])
 
-    before, outcomes = weights(), []
-    for step in (eager, replay):
+    def tried(step: Callable[[], Terms]) -> tuple[Tensor, Tensor]:
         with learner.undone(), torch.random.fork_rng([before.device] if before.is_cuda else []):
-            outcomes.append((torch.stack(list(step().values())), weights() - before))
-    (terms, update), (replayed_terms, replayed_update) = outcomes
-    if not torch.allclose(replayed_terms, terms, rtol=TERMS_AGREE, atol=TERMS_AGREE, equal_nan=True):
+            return torch.stack(list(step().values())), weights() - before
+
+    before = weights()
+    (terms, update), again, replayed = tried(eager), tried(eager), tried(replay)
+    allowed = NOISES * (again[0] - terms).abs() + TERMS_AGREE * (terms.abs() + 1)
+    if not ((replayed[0] - terms).abs() <= allowed).all():
         return "a replay gives other losses than an eager step"
-    if (replayed_update - update).norm() > UPDATES_AGREE * update.norm():
+    if not (replayed[1] - update).norm() <= NOISES * (again[1] - update).norm() + UPDATES_AGREE * update.norm():
         return "a replay changes the weights otherwise than an eager step"
     return None
 
@@ -109,15 +114,21 @@ class GraphedStep:
         """The terms are overwritten by the next call."""
         if len(self.traces) < WARM_UP:
             self.traces.append(Trace())
-            return self.aside(inputs, self.traces[-1])
-        if not self.inputs:
-            self.inputs = [each.clone() for each in inputs]
-            self.give_up_for(obstacle(*self.traces[-2:]) or self.capture())
-            return self.aside(inputs) if self.graph else self.step(*inputs)
-        if self.graph and not self.checked:  # On the next batch, so that whatever was recorded as fixed shows.
+            terms = self.aside(inputs, self.traces[-1])
+            if len(self.traces) == WARM_UP:
+                self.inputs = [each.clone() for each in inputs]
+                self.give_up_for(obstacle(*self.traces[-2:]) or self.capture())
+            return terms
+        if self.graph and not self.checked:  # On a later batch, so that whatever was recorded as fixed shows.
             self.checked = True
-            self.give_up_for(disagreement(self.learner, partial(self.aside, inputs), partial(self.replay, inputs)))
+            self.give_up_for(self.check(inputs))
         return self.replay(inputs) if self.graph else self.step(*inputs)
+
+    def check(self, inputs: tuple[Tensor, ...]) -> str | None:
+        try:
+            return disagreement(self.learner, partial(self.aside, inputs), partial(self.replay, inputs))
+        except torch.OutOfMemoryError:
+            return "there is no room for both a graph and an eager step"
 
     def give_up_for(self, reason: str | None) -> None:
         if reason:
@@ -140,7 +151,7 @@ class GraphedStep:
         return self.terms
 
     def capture(self) -> str | None:
-        """Capturing runs nothing, so the step is still to be taken afterwards."""
+        """Capturing runs nothing."""
         graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[torch.cuda.current_device()]
         state = generator.clone_state()
         try:
@@ -150,8 +161,6 @@ class GraphedStep:
                 torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"),
             ):
                 self.terms = self.step(*self.inputs)
-        except torch.OutOfMemoryError:
-            raise
         except RuntimeError as error:
             generator.graphsafe_set_state(state)  # A failed capture leaves it capturing, and no later draw works.
             return str(error).partition("\n")[0]

@@ -57,9 +57,11 @@ class Learner(ABC):
     def undone(self) -> Iterator[None]:
         """Around steps that are only tried. The state is put back in place, where a CUDA graph looks for it."""
         before = [(value, value.clone()) for value in self.state().values()]
-        yield
-        for value, kept in before:
-            value.copy_(kept)
+        try:
+            yield
+        finally:
+            for value, kept in before:
+                value.copy_(kept)
 
     def restore(self, tensors: Tensors) -> None:
         self.network.load_state_dict(below("model/", tensors))

@@ -139,9 +139,11 @@ class VaeLearner(Learner):
     @contextmanager
     def undone(self) -> Iterator[None]:
         scaler = self.scaler.state_dict()
-        with super().undone():
-            yield
-        self.scaler.load_state_dict(scaler)
+        try:
+            with super().undone():
+                yield
+        finally:
+            self.scaler.load_state_dict(scaler)
 
     def finish(self, steps: int) -> None:
         data = self.plan.data
@@ -156,7 +158,8 @@ class VaeLearner(Learner):
             guide.finish(encode, steps)
         if self.network.density is not None:
             with torch.no_grad():
-                most = self.plan.config.density if steps >= FORMED or self.plan.config.parent else 1
+                is_worth_it = steps >= FORMED or self.plan.config.parent or "density" in self.plan.origins
+                most = self.plan.config.density if is_worth_it else 1
                 self.network.density.fit(self.network.exported(encode(DENSITY_IMAGES)).mean, most)
         dials = self.network.dials()
         if any(len(dial.slots) == 1 and dial.span is None for dial in dials):

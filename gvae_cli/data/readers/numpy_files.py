@@ -1,5 +1,6 @@
 """Images or feature vectors in .npy and .npz files."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -122,7 +123,7 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
         sides = listed_sides(found, len(array))
     preprocess = like or measured(array, config, path)
     between = arrays.value_range(array, preprocess, path.name)
-    parts = [array[span] for span in spans(len(array), array[0].size)]
+    parts = [array[span] for span in spans(len(array), max(array[0].size, math.prod(preprocess.shape)))]
     examples = spilled(as_stored(part, between, preprocess, str(path)) for part in parts)
     blanks = sum(int(ranges.no_data(part).sum()) for part in parts) if array.ndim > 2 else 0
     if blanks:
