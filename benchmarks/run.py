@@ -2,12 +2,10 @@
 
 import argparse
 import json
-import os
 import platform
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -30,6 +28,7 @@ from gvae_cli.model.devices import pick_device
 from gvae_cli.training.loop import Trainer
 from gvae_cli.training.parallel import World
 from gvae_cli.training.vae_learner import VaeLearner
+from inputs import write_photographs
 
 GOAL = 110.0
 PYTHAE_SETTINGS = [(2e-3, 128), (3e-3, 256), (5e-3, 512)]
@@ -100,24 +99,41 @@ def overhead(images: torch.Tensor, device: torch.device) -> None:
     print(f"The default networks: {128 / seconds['engine']:,.0f} images/s, {extra:+.1%} in time over a bare loop")
 
 
-def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:
-    """Each side's training time alone, without start-up or evaluation."""
-    print(f"Seconds of training to a test -ELBO of {GOAL:g}, with 10 latents and no guide")
-    data, ours = load_data(DataConfig(source="mnist")), np.inf
-    for steps in range(300, 2000, 100):
+def photo_step(folder: Path, device: torch.device) -> None:
+    write_photographs(folder, 1000)
+    ours = trainer(device, {}, data=str(folder / "photos"), labels=str(folder / "labels.csv"), preset="photo")
+    square = torch.randn(2048, 2048, device=device, dtype=ours.learner.network.autocast)
+    seconds = side_by_side({"step": ours.take_step, "product": lambda: square @ square}, device, 60)
+    share = operations(ours.take_step) / seconds["step"] / (2 * 2048**3 / seconds["product"])
+    print(
+        f"The photo step: {ours.config.batch_size / seconds['step']:,.0f} images/s, {share:.0%} of the product's rate"
+    )
+
+
+def seconds_to_goal(backbone: str, folder: Path, device: torch.device) -> float:
+    """Of the shortest budget that reaches it, under the backbone's defaults."""
+    data, steps = load_data(DataConfig(source="mnist")), 100
+    while steps < 2000:
         trained = api.train(
             "mnist",
+            backbone=backbone,
             guide="none",
-            preset="none",
             steps=steps,
             options={"data.validation_share": 0},
             device=str(device),
-            out=arrays.with_name(f"run{steps}"),
+            out=folder / f"{backbone}-{steps}",
         ).trained
         if (reached := bound(trained, data, "test")["neg_elbo"]) <= GOAL:
-            ours = trained.header.seconds
-            print(f"  gvae, {steps} steps: {ours:.1f} s (reached {reached:.1f})")
-            break
+            print(f"  gvae, {backbone}, {steps} steps: {trained.header.seconds:.2f} s (reached {reached:.1f})")
+            return trained.header.seconds
+        steps = round(1.15 * steps)
+    return np.inf
+
+
+def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:
+    """Each side's training time alone, without start-up or evaluation."""
+    print(f"Seconds of training to a test -ELBO of {GOAL:g}, with 10 latents and no guide")
+    ours = {backbone: seconds_to_goal(backbone, arrays.parent, device) for backbone in ("conv-vae", "mlp-vae")}
     theirs = []
     for lr, batch_size in PYTHAE_SETTINGS:
         command = [pythae, Path(__file__).with_name("pythae_vae.py"), arrays, GOAL, lr, batch_size, device.type]
@@ -126,32 +142,8 @@ def time_to_goal(arrays: Path, pythae: str, device: torch.device) -> None:
         print(
             f"  pythae, rate {lr:g}, batch {batch_size}: {result['seconds']:.1f} s (reached {result['neg_elbo']:.1f})"
         )
-    print(f"  gvae is {min(theirs) / ours:.1f}x as quick as pythae's best")
-
-
-def peak_memory(folder: Path, device: torch.device) -> None:
-    command = [
-        sys.executable,
-        "-m",
-        "gvae_cli",
-        "train",
-        "--data",
-        "mnist",
-        "--steps",
-        "300",
-        "--preset",
-        "none",
-        "--device",
-        str(device),
-    ]
-    process = subprocess.Popen(
-        [*command, "--out", folder / "memory"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("gvae train failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"Peak resident memory of an MNIST run: {peak / 1e9:.2f} GB")
+    for backbone, seconds in ours.items():
+        print(f"  {backbone} is {min(theirs) / seconds:.1f}x as quick as pythae's best")
 
 
 def main() -> None:
@@ -165,11 +157,12 @@ def main() -> None:
     device = pick_device(arguments.device)
     print(f"{hardware(device)}, torch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder:
-        peak_memory(Path(folder), device)  # First, since a child's peak starts from its parent's size.
         data = load_data(DataConfig(source="mnist"))
         train, test = (data.store.take(torch.from_numpy(data.splits[split])) for split in ("train", "test"))
         same_network(train, device, arguments.compile)
         overhead(train, device)
+        if device.type == "cpu":
+            photo_step(Path(folder), device)
         if arguments.pythae:
             np.savez(arrays := Path(folder, "mnist.npz"), train=train, test=test)
             time_to_goal(arrays, arguments.pythae, device)

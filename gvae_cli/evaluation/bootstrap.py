@@ -8,6 +8,7 @@ import numpy as np
 from gvae_cli.core import Results
 from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.stores import first_twins
+from gvae_cli.data.streams import spans
 
 DRAWS, TAIL = 1000, 0.025
 MANY = 2000
@@ -69,11 +70,12 @@ class Bootstrap:
     def __init__(self, data: Dataset, rows: np.ndarray) -> None:
         self.whose = subjects(data, rows)
         self.units = units = int(self.whose.max()) + 1
-        self.counts = draws_of(units)[:, self.whose] * 1.0
+        self.counts = draws_of(units).take(self.whose, axis=1)
 
     def estimate(self, name: str, statistic: Statistic) -> Results:
         with np.errstate(divide="ignore", invalid="ignore"):
-            (value,), draws = statistic(np.ones_like(self.counts[:1])), statistic(self.counts)
+            (value,) = statistic(np.ones(self.counts[:1].shape))
+            draws = np.concatenate([statistic(self.counts[span] * 1.0) for span in spans(DRAWS, len(self.whose))])
         if not np.isfinite(value):
             return {}
         if self.units < FEWEST:
