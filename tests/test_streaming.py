@@ -97,3 +97,21 @@ def test_an_array_is_edited_in_chunks_with_each_example_s_own_value(guided, bloc
     assert (edited.shape, edited.dtype) == (many.shape, many.dtype)
     assert pd.read_csv("edited/edits.csv")["class_wanted"].tolist() == wanted
     assert np.abs(edited[-100:] / 255 - guided.edit(many[-100:], {"class": "wide"})[:, 0].numpy()).max() < 0.01
+
+
+@pytest.mark.parametrize(("model", "shape"), [("guided", (16, 16)), ("guided", (40, 40, 3)), ("hatter", (48, 48, 3))])
+def test_a_file_of_one_image_is_one_example(request, model, shape):
+    np.save("one.npy", image := np.random.default_rng(0).integers(0, 256, shape, np.uint8))
+    model = request.getfixturevalue(model)
+    torch.testing.assert_close(model.encode("one.npy"), model.encode(image))
+
+
+def test_older_samples_in_the_folder_are_pointed_out(gvae, guided):
+    assert "older" not in gvae("sample", guided.path, "-n", 3, "--out", "drawn").stderr
+    assert "older files, from 00002.png on" in gvae("sample", guided.path, "-n", 2, "--out", "drawn").stderr
+
+
+def test_a_folder_of_arrays_is_refused_with_the_remedy(gvae, guided):
+    Path("arrays").mkdir()
+    np.save("arrays/a.npy", np.zeros((2, 16, 16), np.uint8))
+    assert "Name them" in gvae("edit", guided.path, "arrays", "--set", "class=tall", code=2).stderr

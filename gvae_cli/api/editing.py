@@ -68,6 +68,8 @@ def destinations(given: Sequence[Path], out: Path) -> dict[Path, Path]:
             raise UserError(f"{LISTING} is the name of the table of readings. Rename {source}.")
         if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
             raise UserError(f"--out {out} lies in {source}, where edits would mix with the originals. Choose another.")
+        if source.is_dir() and all(map(has_rows, held := list(source.glob("[!.]*")))) and held:
+            raise UserError(f"{source} holds arrays or tables, and no images. Name them, as in {held[0]}.")
         pairs = (
             [(out / name, source / name) for name in find_images(source)]
             if source.is_dir()

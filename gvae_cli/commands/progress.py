@@ -61,6 +61,8 @@ class Progress(Watcher):
             note(f"{status}  {terms}")
             if self.validation:
                 note(f"      {self.validation}")
+        if progress >= 1:
+            note("Finishing the model, and measuring it.")
 
     def finished(self, ending: Ending) -> None:
         self.ending = ending

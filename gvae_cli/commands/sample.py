@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from gvae_cli.commands.console import say
+from gvae_cli.commands.console import note, say
 from gvae_cli.commands.options import Assignments, Checkpoint, Code, Device, Force, Seed, assignments
 
 MOST_IN_GRID = 1024
@@ -65,4 +65,6 @@ def sample(
         paths = [out / f"{i:05d}.{'tif' if is_stack(model.preprocess.shape) else 'png'}" for i in range(count)]
         with outputs.writing(out, paths):
             pictures.save_each(chain.from_iterable(draw()), model.preprocess, paths)
+        if (older := paths[0].with_stem(f"{count:05d}")).exists():
+            note(f"{out} also holds older files, from {older.name} on.")
     say(f"Wrote {count:,} samples to {out}")

@@ -111,7 +111,10 @@ def is_stillborn(out: Path) -> bool:
 
 def require_vacant(out: Path) -> None:
     if (out / RESUME).exists():
-        raise UserError(f"{out} already holds a run. Continue it with --resume, or choose another --out.")
+        raise UserError(
+            f"{out} already holds a run. Continue it with --resume. "
+            "For other settings, delete it or choose another --out."
+        )
     taken = out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir())
     if out.is_file() or (taken and not is_stillborn(out)):
         raise UserError(f"{out} is not an empty folder. Choose another --out.")

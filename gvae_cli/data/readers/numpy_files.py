@@ -102,6 +102,13 @@ def examples_in(found: dict[str, np.ndarray], config: DataConfig, training: bool
     return usable[0]
 
 
+def may_be_one_image(array: np.ndarray, like: Preprocess) -> bool:
+    """A matrix of another size than the model's is more likely features, and N×H×3 of a great N recordings."""
+    if array.ndim == 2:
+        return array.shape == like.shape[1:]
+    return array.ndim == 3 and len(array) <= MOST_OBLONG * array.shape[1]
+
+
 def as_stored(part: np.ndarray, between: tuple[Any, Any], preprocess: Preprocess, name: str) -> np.ndarray:
     """Bytes that the model takes as they are stay bytes. All else becomes floats in 0..1."""
     if part.ndim > 2 and part.dtype == np.uint8 and not (preprocess.crop or preprocess.invert):
@@ -119,6 +126,8 @@ def read(config: DataConfig, like: Preprocess | None, known: Sequence[Attribute]
     if config.array not in found:
         found, sides = pooled(found)
     array = found.pop(examples_in(found, config, training=like is None))
+    if like and len(like.shape) == 3 and may_be_one_image(array, like):
+        array = arrays.as_batch(array, like)
     if not sides and config.split_version > 1:
         sides = listed_sides(found, len(array))
     preprocess = like or measured(array, config, path)
