@@ -67,11 +67,14 @@ def test_the_small_classifier_is_kept_only_if_it_reads_the_labels(blocks, monkey
     assert made.method("class") == method
 
 
-@pytest.mark.parametrize(("guide", "batch_size"), [("unsupervised", 256), ("unsupervised,supervised", 128)])
-def test_many_digits_get_large_batches_without_the_supervised_guide(guide, batch_size):
+@pytest.mark.parametrize(
+    ("guide", "latents", "batch_size"),
+    [("unsupervised", None, 256), ("unsupervised", 32, 128), ("unsupervised,supervised", None, 128)],
+)
+def test_many_digits_get_large_batches_with_few_latents_and_no_labels(guide, latents, batch_size):
     random = np.random.default_rng(0)
     np.savez("many.npz", x=random.integers(0, 256, (25_000, 8, 8), np.uint8), label=random.integers(2, size=25_000))
-    assert plan_for("many.npz", guide, preset="digits").config.train.batch_size == batch_size
+    assert plan_for("many.npz", guide, preset="digits", latent_dim=latents).config.train.batch_size == batch_size
 
 
 def test_a_timm_model_gets_its_least_size_if_it_cannot_take_the_data_s():

@@ -169,6 +169,7 @@ def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data, c
     spec = describe(data, reading)
     backbone = (parts := parts_in((asked := with_suited_parts(asked, spec)).settings))[0]
     traits: Traits = traits_of(data.training_sample(SAMPLE), spec.signal) | {"images": spec.size, "cuda": int(cuda)}
+    traits["latents"] = latents if isinstance(latents := asked.settings.get("latent_dim"), int) else 0
     preset, reason = pick_preset(asked.settings.get("preset"), traits)
 
     # The preset may change how the data is read, and the backbone's settings say how large a set is.

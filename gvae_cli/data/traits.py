@@ -8,7 +8,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 Trait = Literal[
-    "channels", "signal", "values", "pixels", "images", "cuda", "plain", "texture", "several", "radius", "spread"
+    "channels",
+    "signal",
+    "values",
+    "pixels",
+    "images",
+    "cuda",
+    "latents",
+    "plain",
+    "texture",
+    "several",
+    "radius",
+    "spread",
 ]
 Traits = dict[Trait, float]
 PHRASES: dict[Trait, str] = {
@@ -18,6 +29,7 @@ PHRASES: dict[Trait, str] = {
     "pixels": "{:,} pixels",
     "images": "{:,} images",
     "cuda": "CUDA {:g}",
+    "latents": "{:g} latents asked for",
     "plain": "{:.0%} plain",
     "texture": "{:.0%} textured",
     "several": "{:.0%} with several objects",
