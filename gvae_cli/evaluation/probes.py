@@ -11,8 +11,9 @@ from torch import nn
 from torch.nn import functional as F
 
 from gvae_cli.core.fitting import fit
+from gvae_cli.evaluation.information import quantile_bins
 
-FOLDS = 3
+FOLDS, MOST_BINS = 3, 255
 HIDDEN, STEPS, BATCH = 256, 600, 512
 
 
@@ -68,7 +69,9 @@ def predictions(
     # Subjects are dealt to the folds in the order of their labels, so each fold has its share of every class.
     order = np.argsort(np.bincount(subjects, labels) / np.bincount(subjects), kind="stable")
     folds = PredefinedSplit(np.argsort(order)[subjects] % FOLDS)
+    # The trees would bin the inputs themselves, but under class weights that takes ten times as long as all else.
+    binned = np.stack([quantile_bins(each, MOST_BINS) for each in inputs.T], axis=1)
     return {
-        name: cross_val_predict(probe, inputs, labels, cv=folds)
-        for name, probe in {"linear": make_pipeline(StandardScaler(), linear), "nonlinear": nonlinear}.items()
+        "linear": cross_val_predict(make_pipeline(StandardScaler(), linear), inputs, labels, cv=folds),
+        "nonlinear": cross_val_predict(nonlinear, binned, labels, cv=folds),
     }
