@@ -142,7 +142,8 @@ def exhaust_the_gpu(*_):
 @pytest.mark.parametrize("exhaust", [exhaust_the_gpu, lambda *_: torch.empty(2**55), lambda *_: np.empty(2**55)])
 def test_running_out_of_memory_gets_a_message(gvae, blocks, monkeypatch, exhaust):
     monkeypatch.setattr(Vae, "losses", exhaust)
-    assert "Out of memory" in gvae("train", "--data", blocks, code=2).stderr
+    said = gvae("train", "--data", blocks, code=2).stderr
+    assert "Out of memory" in said and "--batch-size" in said
 
 
 def test_the_loss_scale_is_resumed(blocks, monkeypatch):
