@@ -87,6 +87,15 @@ def test_with_no_preset_the_kind_of_image_changes_nothing(backbone):
     assert first == second
 
 
+@pytest.mark.parametrize(
+    ("guide", "arguments", "width"),
+    [("unsupervised", {}, 32), ("none", {}, 16), ("none", {"latent_dim": 11}, 64), ("none", {"objective": "ae"}, 64)],
+)
+def test_many_digits_get_a_narrower_network_where_it_will_do(guide, arguments, width):
+    digits = np.random.default_rng(0).integers(0, 256, (25_000, 8, 8), np.uint8)
+    assert plan_of(digits, guide=guide, preset="digits", **arguments).config.plain()["backbone"]["width"] == width
+
+
 def test_train_says_which_and_why_and_inspect_shows_it(gvae, portraits):
     assert "Preset: photo, for photographs and scans (channels 3, " in gvae("train", "--data", portraits, *TINY).stdout
     assert "Preset: sprites, as asked" in gvae("train", "--data", portraits, "--preset", "Sprites", *TINY).stdout
