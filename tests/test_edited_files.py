@@ -110,10 +110,7 @@ def test_an_array_keeps_its_layout_type_and_units(gvae, hatter, bare, kind):
 def test_the_table_says_what_became_of_each_file(gvae, hatter, portraits, bare, monkeypatch):
     save(bare, Path("in/=bare.png"))
     save(framed(portraits / "hat/hat1.png"), Path("in/deeper/hat.jpg"))
-    assert (
-        "Edited: 1. Unchanged, having the value already: 1. Did not reach it: 0."
-        in gvae("edit", hatter.path, "in", *HAT).stdout
-    )
+    assert "Edited: 1. Needed no change: 1. Did not reach the value: 0." in gvae("edit", hatter.path, "in", *HAT).stdout
     assert Path("out/deeper/hat.jpg").read_bytes() == Path("in/deeper/hat.jpg").read_bytes()
     table = pd.read_csv("out/edits.csv")
     assert (table.pop("change") > 0).tolist() == [True, False]
@@ -122,7 +119,7 @@ def test_the_table_says_what_became_of_each_file(gvae, hatter, portraits, bare, 
         ["deeper/hat.jpg", "unchanged", "hat", "hat", "hat"],
     ]
     monkeypatch.setattr("gvae_cli.model.editing.blending.strengths", lambda aims, read, cap: aims[0].before * 0)
-    assert "Did not reach it: 1." in gvae("edit", hatter.path, shutil.copy("in/=bare.png", "b.png"), *HAT).stdout
+    assert "Did not reach the value: 1." in gvae("edit", hatter.path, shutil.copy("in/=bare.png", "b.png"), *HAT).stdout
     assert pd.read_csv("out/edits.csv").iloc[2, :5].tolist() == ["b.png", "not reached", "bare", "hat", "bare"]
 
 

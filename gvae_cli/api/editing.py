@@ -111,24 +111,25 @@ def edited_batch(
 
 def write_array(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
     preprocess, (given,) = trained.header.preprocess, load_arrays(source).values()
-    between, parts = value_range(batch := as_batch(given, preprocess), preprocess, str(source)), []
-    is_one = batch.ndim > given.ndim
+    between = value_range(batch := as_batch(given, preprocess), preprocess, str(source))
+    is_one, found = batch.ndim > given.ndim, Readings.room(trained, len(batch))
 
     def chunks() -> Iterator[np.ndarray]:
         for span in spans(len(batch), max(batch[0].size, trained.header.data.values)):
             own = replace(job, values=for_rows(job.values, span.start, span.stop))
-            result, readings = edited_batch(trained, batch[span], between, own, str(source))
-            parts.append(readings.of_dials(trained))
+            result, found[span] = edited_batch(trained, batch[span], between, own, str(source))
             yield laid_out_as(result, given if is_one else given[span])
 
     write_npy(target, chunks(), None if is_one else len(batch))
-    return range(len(batch)), Readings.joined(parts)
+    return range(len(batch)), found
 
 
 def write_table(trained: Trained, source: Path, target: Path, job: Editing) -> tuple[Sequence[object], Readings]:
     table, cells, readings = edit_rows(trained, read_features(source), job.values, job.keep, job.rendered)
     rewrite(table, cells, target)
-    return ids_in(table, trained.header.preprocess) or range(len(table.cells)), readings
+    found = Readings.room(trained, len(table.cells))
+    found[:] = readings
+    return ids_in(table, trained.header.preprocess) or range(len(table.cells)), found
 
 
 def pixels_in(original: Original | Stack) -> int:
@@ -179,7 +180,7 @@ def first_originals(paths: Iterable[Path]) -> list[Original | Stack]:
 def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: Path) -> tuple[list[str], Readings]:
     """`files` maps each file to write, under `root`, to its original. Gives each example's name and readings."""
     images = {target: source for target, source in files.items() if not has_rows(source)}
-    names, parts = [target.relative_to(root).as_posix() for target in images], list[Readings]()
+    names, parts = [target.relative_to(root).as_posix() for target in images], [Readings.room(trained, len(images))]
     with progress_bar(len(files), "file") as bar:
         done, targets = 0, list(images)
         while done < len(targets):
@@ -190,13 +191,13 @@ def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: P
             else:
                 count = len(originals := first_originals(group.values()))
                 readings = write_images(trained, originals, list(group), for_rows(job.values, done, done + count))
-            parts.append(readings.of_dials(trained))
+            parts[0][done : done + count] = readings
             done += count
             bar.update(count)
         for target in (each for each in files if each not in images):
             write = write_array if target.suffix.lower() == ".npy" else write_table
             rows, readings = write(trained, files[target], target, job)
-            parts.append(readings.of_dials(trained))
+            parts.append(readings)
             names += [f"{target.relative_to(root).as_posix()}[{row}]" for row in rows]
             bar.update()
     return names, Readings.joined(parts)

@@ -40,11 +40,18 @@ class Readings:
         after, change = trained.encode(edited).mean, squared_errors(edited, start.x).sqrt()
         return cls(start.z, wanted, after, change, start.z, wanted, (wanted == start.z).all(1))
 
-    def of_dials(self, trained: Trained) -> "Readings":
-        """Without the unguided latents, which no table shows, and which would fill the memory."""
-        return Readings(
-            *(each[:, : trained.guided].clone() if each.dim() > 1 else each for each in vars(self).values())
-        )
+    @classmethod
+    def room(cls, trained: Trained, count: int) -> "Readings":
+        """To be filled a chunk at a time, and without the unguided latents, which no table shows.
+
+        Small tensors kept from every chunk would stop the heap from reusing the large ones' memory.
+        """
+        before, wanted, after, stated, asked = torch.zeros(5, count, trained.guided)
+        return cls(before, wanted, after, torch.zeros(count), stated, asked, torch.zeros(count, dtype=torch.bool))
+
+    def __setitem__(self, rows: slice, part: "Readings") -> None:
+        for room, each in zip(vars(self).values(), vars(part).values(), strict=True):
+            room[rows] = each[:, : room.shape[1]] if each.dim() > 1 else each
 
     @classmethod
     def joined(cls, parts: Sequence["Readings"]) -> "Readings":
@@ -105,5 +112,5 @@ def summary(outcome: Outcome) -> Iterator[str]:
     yield f"Wrote {outcome.files:,} {'file' if outcome.files == 1 else 'files'} to {outcome.folder}"
     if outcome.table is not None:
         edited, unchanged, short = (outcome.results.get(result, 0) for result in (EDITED, UNCHANGED, SHORT))
-        yield f"Edited: {edited:,}. Unchanged, having the value already: {unchanged:,}. Did not reach it: {short:,}."
+        yield f"Edited: {edited:,}. Needed no change: {unchanged:,}. Did not reach the value: {short:,}."
         yield f"The model's readings before and after: {outcome.table}"
