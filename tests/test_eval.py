@@ -25,6 +25,7 @@ def test_the_audit_tells_a_working_dial_from_an_untrained_one(gvae, guided, bloc
     page = Path("report.html").read_text()
     assert f"{dial['flipped']:.1%}" in page
     assert 'src="http' not in page
+    assert page.count("no known factors") == 1
 
     monkeypatch.setattr(AttributeClassifier, "train", None)  # It is cached by now.
     gvae("train", "--data", blocks, "--guide", "supervised", *TINY, "--out", "raw")

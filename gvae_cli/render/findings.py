@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import groupby
 
 from gvae_cli.config.plan import PATIENCE
 from gvae_cli.core import Results
@@ -71,4 +72,5 @@ def tables(result: Results) -> Iterator[ResultTable]:
         title = f"Probes' error rates on {probes['attribute']} (fitted on {probes['train_images']:,} other examples)"
         yield ResultTable(title, ("Latents", "Logistic regression", "MLP"), rows)
     if result["skipped"]:
-        yield ResultTable("Not measured", ("", ""), list(result["skipped"].items()))
+        alike = groupby(result["skipped"], result["skipped"].get)
+        yield ResultTable("Not measured", ("", ""), [(", ".join(names), why) for why, names in alike])
