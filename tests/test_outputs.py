@@ -169,6 +169,11 @@ def test_weights_that_are_cut_short_are_named(gvae):
     assert "w.pth is cut short" in gvae("fid", "people", "people", "--weights", path, code=2).stderr
 
 
+def test_the_usual_font_has_every_letter_that_is_taken_on_trust():
+    shown = text.legible("".join(map(chr, range(256))))
+    assert text.is_latin(shown) and set(map(ord, shown)) <= text.letters_in(text.usual_font())
+
+
 @pytest.mark.parametrize("name", ["Größe", "кошка", "猫", "a\x1b[31mb", "\U000f0001"])
 def test_every_letter_of_a_name_is_drawn_or_spelled_out(name):
     shown = text.legible(name)

@@ -58,7 +58,8 @@ class EarlyLayers(nn.Module):
         with torch.random.fork_rng([]):
             fold_norms(network := resnet(weights).eval().requires_grad_(False))
         layers, settings = dict(network.named_children()), vars(network)["pretrained_cfg"]
-        self.first = nn.Sequential(layers["conv1"], layers["act1"], layers["maxpool"], layers["layer1"])
+        # A ReLU gives the same after the pooling as before it, for a quarter of the work.
+        self.first = nn.Sequential(layers["conv1"], layers["maxpool"], layers["act1"], layers["layer1"])
         self.second = layers["layer2"]
         for key in ("mean", "std"):
             self.register_buffer(key, torch.tensor(settings[key]).view(3, 1, 1))

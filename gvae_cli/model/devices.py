@@ -21,13 +21,20 @@ def kernel_fault(device: torch.device) -> str | None:
     return None
 
 
+def taken(card: torch.device) -> torch.device:
+    torch.cuda.set_device(card)
+    # Or float32 convolutions keep ten bits, and an image's latents depend on the batch that it is in.
+    torch.backends.cudnn.allow_tf32 = False
+    return card
+
+
 def best_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
     if fault := kernel_fault(torch.device("cuda", 0)):
         aloud(f"Using the CPU, as torch can't run on the GPU ({fault}). {REMEDY}")
         return torch.device("cpu")
-    return named_device("cuda")
+    return taken(torch.device("cuda", 0))
 
 
 def named_device(name: str) -> torch.device:
@@ -42,10 +49,7 @@ def named_device(name: str) -> torch.device:
         raise UserError(f"There is no {name}: torch finds {count} CUDA devices here. Use --device auto.")
     if fault := kernel_fault(device := torch.device("cuda", int(number or 0))):
         raise UserError(f"torch can't run on {name} ({fault}). {REMEDY} Or use --device cpu.")
-    torch.cuda.set_device(device)
-    # Or float32 convolutions keep ten bits, and an image's latents depend on the batch that it is in.
-    torch.backends.cudnn.allow_tf32 = False
-    return device
+    return taken(device)
 
 
 def pick_device(name: str = "auto") -> torch.device:

@@ -11,6 +11,11 @@ from gvae_cli.text import inert
 SIZE = 13
 
 
+def is_latin(text: str) -> bool:
+    """The usual font has all of Latin-1, and so needs no reading for `°` or `µm`."""
+    return max(text, default="") <= "ÿ"
+
+
 @cache
 def usual_font() -> str:
     """DejaVu Sans, which comes with matplotlib. That is slow to import, so it is only located."""
@@ -21,7 +26,7 @@ def usual_font() -> str:
 
 @cache
 def letters_in(path: str) -> frozenset[int]:
-    from fontTools.ttLib import TTFont, TTLibError  # Names in ASCII never need it.
+    from fontTools.ttLib import TTFont, TTLibError  # Most names never need it.
 
     try:
         with TTFont(path, fontNumber=0, lazy=True) as font:
@@ -34,7 +39,7 @@ def letters_in(path: str) -> frozenset[int]:
 @cache
 def font_file(text: str) -> str:
     """The usual font or, if that lacks a letter, an installed one that has them all."""
-    if text.isascii() or (wanted := set(map(ord, text))) <= letters_in(usual_font()):
+    if is_latin(text) or (wanted := set(map(ord, text))) <= letters_in(usual_font()):
         return usual_font()
     from matplotlib.font_manager import findSystemFonts
 
@@ -46,7 +51,7 @@ def font_file(text: str) -> str:
 
 def legible(text: str) -> str:
     """What `font_file` of the result can draw."""
-    if (text := inert(" ".join(text.splitlines()))).isascii():
+    if is_latin(text := inert(" ".join(text.splitlines()))):
         return text
     return "".join(each if ord(each) in letters_in(font_file(text)) else f"<U+{ord(each):04X}>" for each in text)
 
