@@ -60,9 +60,7 @@ def predictions(
 
     Both probes ignore an input's scale, so an attribute can't hide in a latent with a tiny range.
     """
-    leaf = int(np.clip(len(labels) // 20, 2, 20))
-    bins = min(MOST_BINS, len(labels) // leaf)  # Bins much smaller than a leaf only slow the search for splits.
-    trees = {"min_samples_leaf": leaf, "max_bins": bins, "random_state": 0}
+    trees = {"min_samples_leaf": int(np.clip(len(labels) // 20, 2, 20)), "random_state": 0}
     if continuous:
         linear, nonlinear = LinearRegression(), HistGradientBoostingRegressor(**trees)
     else:
@@ -72,7 +70,7 @@ def predictions(
     order = np.argsort(np.bincount(subjects, labels) / np.bincount(subjects), kind="stable")
     folds = PredefinedSplit(np.argsort(order)[subjects] % FOLDS)
     # The trees would bin the inputs themselves, but under class weights that takes ten times as long as all else.
-    binned = np.stack([quantile_bins(each, bins) for each in inputs.T], axis=1)
+    binned = np.stack([quantile_bins(each, MOST_BINS) for each in inputs.T], axis=1)
     return {
         "linear": cross_val_predict(make_pipeline(StandardScaler(), linear), inputs, labels, cv=folds),
         "nonlinear": cross_val_predict(nonlinear, binned, labels, cv=folds),
