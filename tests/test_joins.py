@@ -323,3 +323,20 @@ def test_a_dial_keeps_its_unit():
 def test_folders_that_are_a_tables_subjects_get_no_dial():
     table(file=files("ann{1}/{0}.png"), hat=HAT, patient=[f"p{i // 2}" for i in range(N)])
     assert load().default_attrs == ("hat",)
+
+
+@pytest.mark.parametrize("path", ["t.csv", "t.xlsx"])
+@pytest.mark.parametrize("names", [["hat"], ["hat", "also"]])
+def test_a_row_of_empty_cells_keeps_its_place_in_a_join_in_order(path, names):
+    np.save("x.npy", IMAGES[:N])
+    frame = pd.DataFrame(dict.fromkeys(names, TRUTH)).drop([0, 7]).reindex(range(N))
+    (frame.to_csv if path == "t.csv" else frame.to_excel)(path, index=False)
+    found = load("x.npy", path).columns["hat"].values
+    np.testing.assert_array_equal(found, [np.nan if i in (0, 7) else HAT[i] for i in range(N)])
+
+
+def test_a_bare_line_does_not_make_up_for_a_lost_row():
+    np.save("x.npy", IMAGES[:N])
+    Path("t.csv").write_text("\n".join(["hat", *TRUTH[:5], "", *TRUTH[5:-1]]))
+    with pytest.raises(UserError, match="23 rows for 24 examples"):
+        load("x.npy")

@@ -141,10 +141,11 @@ def by_position(table: Table, count: int, config: DataConfig) -> Join:
         in_order = len(table.cells) == count and table.numbers(first).is_monotonic_increasing
         key = None if in_order or not table.numbers(first).count() else first
     if key is None:
-        if len(table.cells) != count:
+        rows = table.cells.index if len(table.cells) == count else table.cells.index.union(table.empty)
+        if len(rows) != count:
             raise UserError(
-                f"{table.path} has {len(table.cells):,} rows for {count:,} examples. "
-                "Give a row to each, in order, or add a column 'id' that counts them from 0."
+                f"{table.path} has {counted(len(table.cells), 'row')} for {counted(count, 'example')}. "
+                "Give a row to each, in order, with NA for no value; or add a column 'id' that counts them from 0."
             )
         in_order = list(map(str, range(count)))
         for name, cells in table.cells.items() if config.key is None else ():
@@ -153,7 +154,7 @@ def by_position(table: Table, count: int, config: DataConfig) -> Join:
                     f"In {table.path}, '{name}' could count the examples, in another order than the rows'. "
                     f"""Join by it with --opt data.key={name}, or in order with --opt 'data.key=""'."""
                 )
-        return Join(table, None, pd.Series(np.arange(count), table.cells.index))
+        return Join(table, None, pd.Series(np.arange(count), rows)[table.cells.index])
     numbers = table.numbers(key)
     if len(bad := numbers[~numbers.between(0, count - 1) | (numbers % 1 != 0)]):
         problem = f"it must count the {count:,} examples from 0, but is '{table.cells[key][bad.index[0]]}'"

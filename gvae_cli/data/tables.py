@@ -40,6 +40,8 @@ class Table:
     has_header: bool = True
     index_columns: tuple[str, ...] = ()
     """Those that were a DataFrame's index."""
+    empty: tuple[int, ...] = ()
+    """The rows whose cells are all empty, which `cells` lacks. A bare line has no cells, and is no row."""
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, path: Path) -> "Table":
@@ -265,4 +267,5 @@ def read_table(path: Path) -> Table:
         raise UserError(f"{path} has two columns called '{twice[0]}'. Rename one.")
     padded = [(row + [""] * len(names))[: len(names)] for row in body.values()]
     cells = pd.DataFrame(padded, index=list(body), columns=names, dtype=object)
-    return Table(path, cells[~(cells == header).all(axis=1)], delimiter, has_header=has_header)
+    empty = tuple(number for number, row in enumerate(raw, 1) if row and number > first and number not in rows)
+    return Table(path, cells[~(cells == header).all(axis=1)], delimiter, has_header=has_header, empty=empty)
