@@ -92,6 +92,9 @@ def test_each_file_takes_its_values_from_a_table(gvae, widener, files):
     table = pd.read_csv("out/edits.csv")
     assert table["width_wanted"][[0, 3]].tolist() == pytest.approx([4, 7.5])
     assert table["result"][1:3].tolist() == ["unchanged"] * 2
+    assert table["width_wanted"].isna().tolist() == [False, True, True, False]
+    widener.edit_files("in", table=pd.DataFrame({"image": ["3", "00.png"], "width": [7.5, 4]}), out="same")
+    assert pd.read_csv("same/edits.csv").equals(table)
     assert "no row for 1 example" in said
     assert "no dial: note" in said
     Path("v.csv").write_text("image,width\n00.png,4\n00.png,5\n")

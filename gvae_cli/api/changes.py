@@ -15,7 +15,7 @@ from gvae_cli.data.dataset import Dataset
 from gvae_cli.data.features import column_of
 from gvae_cli.data.joins import join, no_key, without_spare_rows
 from gvae_cli.data.stores import ArrayStore
-from gvae_cli.data.tables import Table, read_table
+from gvae_cli.data.tables import Table
 from gvae_cli.data.words import folded
 from gvae_cli.model.trained import Trained, Values, listed
 from gvae_cli.render.audit_text import verdicts
@@ -64,9 +64,9 @@ def cells_as_values(trained: Trained, table: Table, column: str, name: str) -> l
     return found.values.tolist()
 
 
-def from_table(trained: Trained, path: Path, source: Path, ids: Sequence[str] | None, count: int) -> dict[str, Any]:
+def from_table(trained: Trained, table: Table, source: Path, ids: Sequence[str] | None, count: int) -> dict[str, Any]:
     """A value for each of the examples in `source`, from the columns named as dials. A blank sets nothing."""
-    table, config = read_table(path), DataConfig(source=f"{source}/")
+    path, config = table.path, DataConfig(source=f"{source}/")
     data = Dataset(
         source.name, ArrayStore(np.empty((count, 0))), trained.header.preprocess, ids=ids, hashes=np.arange(count)
     )

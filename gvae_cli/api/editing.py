@@ -30,7 +30,7 @@ from gvae_cli.data.readers.numpy_files import load_arrays
 from gvae_cli.data.rewriting import rewrite
 from gvae_cli.data.stacks import Stack
 from gvae_cli.data.streams import spans, write_npy
-from gvae_cli.data.tables import TABLES
+from gvae_cli.data.tables import TABLES, Table
 from gvae_cli.data.volumes import require_flat
 from gvae_cli.model.counterfactual import Edit, Start, counterfactual, edited_together, edits_of, wanted_latents
 from gvae_cli.model.trained import Trained, Values, listed
@@ -180,7 +180,8 @@ def first_originals(paths: Iterable[Path]) -> list[Original | Stack]:
 def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: Path) -> tuple[list[str], Readings]:
     """`files` maps each file to write, under `root`, to its original. Gives each example's name and readings."""
     images = {target: source for target, source in files.items() if not has_rows(source)}
-    names, parts = [target.relative_to(root).as_posix() for target in images], [Readings.room(trained, len(images))]
+    names, found = [target.relative_to(root).as_posix() for target in images], Readings.room(trained, len(images))
+    parts = [found]
     with progress_bar(len(files), "file") as bar:
         done, targets = 0, list(images)
         while done < len(targets):
@@ -191,7 +192,7 @@ def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: P
             else:
                 count = len(originals := first_originals(group.values()))
                 readings = write_images(trained, originals, list(group), for_rows(job.values, done, done + count))
-            parts[0][done : done + count] = readings
+            found[done : done + count] = readings
             done += count
             bar.update(count)
         for target in (each for each in files if each not in images):
@@ -203,7 +204,7 @@ def write_edits(trained: Trained, files: dict[Path, Path], job: Editing, root: P
     return names, Readings.joined(parts)
 
 
-def all_values(trained: Trained, values: Values, table: Path | None, files: dict[Path, Path], out: Path) -> Values:
+def all_values(trained: Trained, values: Values, table: Table | None, files: dict[Path, Path], out: Path) -> Values:
     """With those of the `table`, and checked before any file is edited."""
     values, preprocess, count = spelled_out(trained, values), trained.header.preprocess, 1
     if table or any(len(listed(each)) > 1 for each in values.values()):
@@ -212,7 +213,10 @@ def all_values(trained: Trained, values: Values, table: Path | None, files: dict
             source = source.parents[len(target.relative_to(out).parts) - 1]
             ids, count = [each.relative_to(out).as_posix() for each in files], len(files)
         elif len(files) > 1:
-            raise UserError("A value for each example goes with image files, or with one array or table.")
+            raise UserError(
+                "A value for each example, as --values gives, goes with image files alone, or with one array or table. "
+                f"Edit {next(filter(has_rows, files.values()))} apart."
+            )
         elif source.suffix.lower() == ".npy":
             count = len(as_batch(load_arrays(source)[source.stem], preprocess))
         else:
@@ -223,7 +227,7 @@ def all_values(trained: Trained, values: Values, table: Path | None, files: dict
 
 
 def edit_files(
-    trained: Trained, given: Sequence[Path], job: Editing, out: Path, table: Path | None = None, force: bool = False
+    trained: Trained, given: Sequence[Path], job: Editing, out: Path, table: Table | None = None, force: bool = False
 ) -> Outcome:
     """The edits are made aside and then moved into place, so that a bad file leaves no half-done folder.
 
@@ -235,14 +239,14 @@ def edit_files(
         kept_values(trained, job.keep, job.values)
     nearest = next(folder for folder in (out, *out.resolve().parents) if folder.is_dir())
     extended = bool(written_by_gvae([listing]))
-    outputs = outputs_for(trained, [*files.values(), table], force)
+    outputs = outputs_for(trained, [*files.values(), table and table.path], force)
     with (
         outputs.writing(out, [*files, *[listing] * (extended or not job.rendered)]),
         TemporaryDirectory(prefix=".gvae-", dir=nearest) as aside,
     ):
         staged = {target: Path(aside, target.relative_to(out)) for target in files}
         names, readings = write_edits(trained, {staged[each]: files[each] for each in files}, job, Path(aside))
-        asked = [dial.name for name in job.values if (dial := trained.named_dial(name))]
+        asked = {dial.name: listed(value) for name, value in job.values.items() if (dial := trained.named_dial(name))}
         rows = None if job.rendered else edit_table(trained, names, readings, asked)
         for target, path in staged.items():
             target.parent.mkdir(parents=True, exist_ok=True)

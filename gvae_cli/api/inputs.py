@@ -17,7 +17,7 @@ from gvae_cli.data.config import Preprocess
 from gvae_cli.data.features import vectors_for
 from gvae_cli.data.pixels import Whole, from_pixels, model_input, range_of
 from gvae_cli.data.rasters import Raster, from_pillow, read_image
-from gvae_cli.data.tables import TABLES, Table
+from gvae_cli.data.tables import TABLES, Table, read_table
 
 Example: TypeAlias = str | Path | Image.Image | np.ndarray | Tensor | pd.DataFrame | pd.Series
 Examples: TypeAlias = Example | Sequence[Example]
@@ -35,6 +35,10 @@ def as_rows(rows: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.DataFrame:
     if isinstance(rows, Mapping):
         return pd.DataFrame(rows if any(map(np.ndim, rows.values())) else [rows])
     return rows.to_frame().T.infer_objects() if isinstance(rows, pd.Series) else rows
+
+
+def as_table(given: str | Path | pd.DataFrame) -> Table:
+    return Table.of_frame(given, FRAME) if isinstance(given, pd.DataFrame) else read_table(Path(given).expanduser())
 
 
 def unpacked(examples: Examples, preprocess: Preprocess) -> Iterator[tuple[Raster, str] | np.ndarray]:

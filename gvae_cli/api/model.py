@@ -13,7 +13,7 @@ from torch import Tensor
 from gvae_cli.api.changes import say_outside, say_unproven, spelled_out
 from gvae_cli.api.editing import Editing, edit_files
 from gvae_cli.api.given import as_files
-from gvae_cli.api.inputs import Example, Examples, as_input, as_rows, files_among, to_edit
+from gvae_cli.api.inputs import Example, Examples, as_input, as_rows, as_table, files_among, to_edit
 from gvae_cli.api.labelling import from_examples
 from gvae_cli.api.measuring import evaluate
 from gvae_cli.api.outputs import outputs_for
@@ -161,7 +161,7 @@ class Model:
         paths: str | Path | Sequence[str | Path],
         values: Values | None = None,
         *,
-        table: str | Path | None = None,
+        table: str | Path | pd.DataFrame | None = None,
         keep: str | Sequence[str] = (),
         out: str | Path = "edited",
         rendered: bool = False,
@@ -172,10 +172,11 @@ class Model:
             known = ", ".join(self.dials) or "z1, z2, ..."
             raise UserError(f"Say what to change, with --set NAME=VALUE. The dials: {known}.")
         given = [Path(each).expanduser() for each in ([paths] if isinstance(paths, str | Path) else paths)]
-        job = Editing(values or {}, [keep] if isinstance(keep, str) else keep, rendered)
-        return edit_files(
-            self.trained, given, job, Path(out).expanduser(), Path(table).expanduser() if table else None, force
+        job = Editing(
+            {} if values is None else dict(values.items()), [keep] if isinstance(keep, str) else keep, rendered
         )
+        rows = None if table is None else as_table(table)
+        return edit_files(self.trained, given, job, Path(out).expanduser(), rows, force)
 
     def start(self, examples: Examples) -> Start:
         return Start.of(self.trained, as_input(examples, self.preprocess))

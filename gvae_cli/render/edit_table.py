@@ -1,6 +1,6 @@
 """What `edit` says of its files: the model's readings before and after, and which edits fell short."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -85,13 +85,21 @@ def fell_short(trained: Trained, readings: Readings) -> np.ndarray:
     return short
 
 
-def edit_table(trained: Trained, names: Sequence[str], readings: Readings, asked: Collection[str]) -> pd.DataFrame:
-    """A row for each example. Every dial is read, so that side effects show; `asked` are those that were set."""
+def edit_table(
+    trained: Trained, names: Sequence[str], readings: Readings, asked: Mapping[str, Sequence[object]]
+) -> pd.DataFrame:
+    """A row for each example. Every dial is read, so that side effects show.
+
+    `asked` has the values of those that were set: one for all, or one for each, with None where there was none.
+    """
     short, columns = fell_short(trained, readings), {}
     for dial in trained.settable_dials:
-        wanted = [("wanted", readings.wanted)] * (dial.name in asked)
-        for moment, z in (("before", readings.before), *wanted, ("after", readings.after)):
-            columns[inert_text(f"{dial.name}_{moment}")] = in_own_units(dial, z)
+        moments = {"before": pd.Series(in_own_units(dial, readings.before))}
+        if dial.name in asked:
+            given = np.resize([each is not None for each in asked[dial.name]], len(names))
+            moments["wanted"] = pd.Series(in_own_units(dial, readings.wanted)).where(given)
+        moments["after"] = pd.Series(in_own_units(dial, readings.after))
+        columns |= {inert_text(f"{dial.name}_{moment}"): values for moment, values in moments.items()}
     result = np.where(short, SHORT, np.where(readings.unchanged, UNCHANGED, EDITED))
     return pd.DataFrame(
         {"file": [inert_path(name) for name in names], "result": result}
@@ -105,7 +113,8 @@ def with_earlier_rows(path: Path, replaced: Sequence[str], table: pd.DataFrame |
     earlier = pd.read_csv(path, dtype=str, keep_default_na=False, encoding_errors="surrogateescape")
     files = earlier["file"].str.replace(r"(?s)(\.\w+)\[.*\]$", r"\1", regex=True)
     kept = earlier[~files.isin(list(map(inert_path, replaced)))]
-    return table if kept.empty and table is not None else pd.concat([kept, table])
+    both = table if kept.empty and table is not None else pd.concat([kept, table])
+    return both[sorted(both, key=lambda name: name == "change")]
 
 
 def summary(outcome: Outcome) -> Iterator[str]:
