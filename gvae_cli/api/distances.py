@@ -12,6 +12,7 @@ from gvae_cli.core.results import ResultTable
 from gvae_cli.core.spec import as_words
 from gvae_cli.model.devices import pick_device
 from gvae_cli.render.display import Findings
+from gvae_cli.storage.runs import CHECKPOINT
 
 
 def fid(
@@ -34,6 +35,12 @@ def fid(
 
     about: Results = {}
     if second is None:
+        if (
+            isinstance(first, str | Path)
+            and Path(first).expanduser().is_dir()
+            and not Path(first, CHECKPOINT).expanduser().exists()
+        ):
+            raise UserError(f"{first} holds no {CHECKPOINT}. To score its images, give a second folder after it.")
         trained, classes = opened(first, device, backbone).trained, list(as_words(pair))
         with as_files(data, labels) as given:
             dataset = data_for(trained, given.source, given.labels)

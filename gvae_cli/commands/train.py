@@ -87,6 +87,7 @@ def train(
     from gvae_cli import api
     from gvae_cli.api.datasets import own_config
     from gvae_cli.commands.progress import Progress
+    from gvae_cli.config.schema import split_own
     from gvae_cli.config.settings import parse_option
     from gvae_cli.render.audit_text import said
     from gvae_cli.render.findings import held_out_table, remarks
@@ -117,7 +118,7 @@ def train(
     say_passages([held_out_table(metrics, metrics["checked"]), *remarks(metrics), *said(metrics["audit"])])
     for name, path in ending.pictures.items():
         say(f"{name}: {path}")
-    run = shlex.quote(str(model.path.parent))
+    run = shlex.join([str(model.path.parent), *(["--backbone", backbone] if backbone and split_own(backbone) else [])])
     if header.data.set_size > 1 and (own := own_config(model.trained)):
         protocol = "lake" if own.protocol.startswith("minimal") else own.protocol
         flags = f" --protocol {protocol}" * (protocol != "vinyals") + " --split validation" * (own.holdout != "test")

@@ -1,11 +1,12 @@
 """The parts that a run's settings name, each with its class and its own config."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gvae_cli.config.backbones import backbone_class, variant_of
-from gvae_cli.config.registry import Kind, find
-from gvae_cli.config.schema import RunConfig
+from gvae_cli.config.registry import Kind, find, installed
+from gvae_cli.config.schema import RunConfig, split_own
 from gvae_cli.config.settings import section, validated
 from gvae_cli.core import DataSpec, Settings
 
@@ -51,6 +52,16 @@ def parts_in(settings: Settings) -> list[Named]:
     backbone, objective = (section(settings, kind)["name"] for kind in ("backbone", "objective"))
     guides = [Named.of("guide", name) for name in section(settings, "guide")]
     return [Named.of("backbone", backbone), Named.of("objective", objective), *guides]
+
+
+def require_installed(config: RunConfig, path: Path) -> None:
+    """A stored name is no slip of the user's, so nothing like it is suggested."""
+    needed: list[tuple[Kind, str]] = [("objective", config.objective.name), *(("guide", name) for name in config.guide)]
+    if not split_own(config.backbone.name):
+        needed.append(("backbone", config.backbone.name.partition(":")[0]))
+    for kind, name in needed:
+        if name not in installed(kind):
+            raise UserError(f"{path} needs the {kind} '{name}'. Install the plug-in that has it.")
 
 
 def complete(settings: Settings, parts: list[Named]) -> RunConfig:

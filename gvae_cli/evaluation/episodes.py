@@ -46,11 +46,13 @@ class Pool:
             most = size - queries if queries else size // 2
             offers = [f"with {shots} shots, at most {fit} ways fit"] * (fit > 1)
             offers += [f"with {ways} ways, at most {most} shots fit"] * (most > 0)
-            raise UserError(
-                f"{ways} ways and {shots} shots need classes of {needed} images, and {fit} of the "
-                f"{len(sizes)} scored classes of '{self.data.name}' have so many. "
-                f"{'; '.join(offers).capitalize() or 'Add classes, or images'}."
+            cause = (
+                f"{ways} ways need as many classes, and '{self.data.name}' has {fit} to score"
+                if fit == len(sizes)
+                else f"{ways} ways and {shots} shots need classes of {needed} images, and {fit} of the "
+                f"{len(sizes)} scored classes of '{self.data.name}' have so many"
             )
+            raise UserError(f"{cause}. {'; '.join(offers).capitalize() or 'Add classes, or images'}.")
         return [group + turn * len(self.rows) for turn in range(turns) for group in large]
 
 

@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from gvae_cli.config.parts import require_installed
 from gvae_cli.core import Dial, ExportedLatents, ModelLatents, Posterior, UserError
 from gvae_cli.core.dial import PRIOR_SPAN, is_step
 from gvae_cli.core.errors import choose
@@ -55,6 +56,7 @@ class Trained:
     def open(cls, path: Path, device: torch.device) -> "Trained":
         if not (header := read_header(path)).finished:
             log.info("%s is unfinished, at step %s. `gvae train --resume` continues its run.", path, f"{header.step:,}")
+        require_installed(header.config, path)
         return cls(path, header, load_file(path), device)
 
     @property

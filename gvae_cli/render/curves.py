@@ -4,6 +4,7 @@ import math
 from itertools import groupby
 
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from PIL import Image
 
@@ -33,6 +34,14 @@ def points_of(history: list[Results], key: str) -> list[tuple[int, float]]:
     return [(line["step"], line[key]) for line in history if key in line]
 
 
+def put_ticks(axes: Axes, metric: str) -> None:
+    axes.locator_params(nbins=5)
+    axes.locator_params("x", integer=True)
+    if metric.startswith("accuracy/"):
+        axes.locator_params("y", steps=[1, 2, 5, 10])
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
 def curves(history: list[Results], baseline: Results, kept_step: int | None, cooling: Cooling | None) -> Image.Image:
     """`baseline` is on the validation images."""
     shown = panels(history, baseline)
@@ -58,8 +67,7 @@ def curves(history: list[Results], baseline: Results, kept_step: int | None, coo
                 handles["kept model"] = axes.axvline(kept_step, color="#1b7f4b", linestyle="--", linewidth=1)
             if metric.startswith("accuracy/"):
                 axes.set_ylim(top=min(1.02, axes.get_ylim()[1]))
-                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-            axes.locator_params(nbins=5)
+            put_ticks(axes, metric)
         plot.legend(handles.values(), handles, loc="upper center", ncols=len(handles), frameon=False)
         return picture(plot)
 
@@ -75,12 +83,12 @@ def overlaid(histories: dict[str, list[Results]]) -> Image.Image | None:
         for number, (metric, (title, _)) in enumerate(shown.items(), 1):
             axes = plot.add_subplot(rows, columns, number, xlabel="step", title=title)
             for at, (name, history) in enumerate(histories.items()):
-                for prefix, style in (("train", {"linewidth": 0.8, "linestyle": ":"}), ("val", {"marker": "."})):
+                for prefix, style, width in (("train", ":x", 0.8), ("val", "-o", 1.5)):
                     if points := points_of(history, f"{prefix}_{metric}"):
-                        (handles[name],) = axes.plot(*zip(*points, strict=True), color=f"C{at}", markersize=3, **style)
-            if metric.startswith("accuracy/"):
-                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-            axes.locator_params(nbins=5)
-        title = "Solid on validation examples, and dotted on training examples"
+                        (handles[name],) = axes.plot(
+                            *zip(*points, strict=True), style, color=f"C{at}", markersize=3, linewidth=width
+                        )
+            put_ticks(axes, metric)
+        title = "Solid on validation examples, and dotted with crosses on training examples"
         plot.legend(handles.values(), handles, loc="outside upper center", ncols=4, frameon=False, title=title)
         return picture(plot)

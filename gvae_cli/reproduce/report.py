@@ -60,7 +60,11 @@ def narrow(experiment: Experiment, results: Results) -> ResultTable:
         pairs = map(line.cells, experiment.columns)
         return name, *(f"{ours} ({theirs})".strip() if theirs else ours for ours, theirs in pairs)
 
-    title, header = f"{results['title']} (the paper's figures in brackets)", [each.name for each in experiment.columns]
+    quotes = any(each.published for each in experiment.rows)
+    title, header = (
+        results["title"] + " (the paper's figures in brackets)" * quotes,
+        [each.name for each in experiment.columns],
+    )
     return ResultTable(title, ("", *header), [*map(row, lines(experiment, results))])
 
 
