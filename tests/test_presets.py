@@ -89,7 +89,15 @@ def test_with_no_preset_the_kind_of_image_changes_nothing(backbone):
 
 @pytest.mark.parametrize(
     ("guide", "arguments", "width"),
-    [("unsupervised", {}, 32), ("none", {}, 16), ("none", {"latent_dim": 11}, 64), ("none", {"objective": "ae"}, 64)],
+    [
+        ("unsupervised", {}, 32),
+        ("unsupervised,supervised", {}, 64),
+        ("none", {}, 16),
+        ("none", {"latent_dim": 11}, 64),
+        ("none", {"objective": "ae"}, 64),
+        ("none", {"options": {"free_latents": 50}}, 64),
+        ("none", {"options": {"train.optimiser": "adam"}}, 64),
+    ],
 )
 def test_many_digits_get_a_narrower_network_where_it_will_do(guide, arguments, width):
     digits = np.random.default_rng(0).integers(0, 256, (25_000, 8, 8), np.uint8)

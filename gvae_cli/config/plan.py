@@ -161,6 +161,16 @@ def with_suited_parts(asked: Layer, spec: DataSpec) -> Layer:
     return asked
 
 
+def asked_traits(asked: Settings) -> Traits:
+    """What the user's own settings say of the run. They are not yet validated."""
+    latents = asked.get("latent_dim", asked.get("free_latents"))
+    return {
+        "latents": latents if isinstance(latents, int) else 0,
+        "guides": len(section(asked, "guide")),
+        "adam": int(section(asked, "train").get("optimiser") == "adam"),
+    }
+
+
 def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data, cuda: bool = False) -> Plan:
     """`asked` names its backbone, objective and guides; all else may be left out."""
     backbone = parts_in(asked.settings)[0]
@@ -169,7 +179,7 @@ def make_plan(asked: Layer, load: Callable[[DataConfig], Dataset] = load_data, c
     spec = describe(data, reading)
     backbone = (parts := parts_in((asked := with_suited_parts(asked, spec)).settings))[0]
     traits: Traits = traits_of(data.training_sample(SAMPLE), spec.signal) | {"images": spec.size, "cuda": int(cuda)}
-    traits["latents"] = latents if isinstance(latents := asked.settings.get("latent_dim"), int) else 0
+    traits |= asked_traits(asked.settings)
     preset, reason = pick_preset(asked.settings.get("preset"), traits)
 
     # The preset may change how the data is read, and the backbone's settings say how large a set is.

@@ -41,8 +41,6 @@ class Rule(Config):
     model_config = ConfigDict(extra="allow")
     part: Words = ()
     """The backbone, objective or guides that must be in use."""
-    without: Words = ()
-    """Those that must not be."""
     recipe: Recipe | None = None
     when: dict[Trait, Range] = Field(default_factory=dict)
 
@@ -77,12 +75,11 @@ class Preset(Config):
             kept = (part for part, own in recipes.items() if part.kind != "guide" or rule.recipe in (None, own))
             return {part.name.partition(":")[0] for part in kept}
 
-        names = {part.name.partition(":")[0] for part in recipes}
         return merged(
             *(
                 nested(key, value)
                 for rule in self.rules
-                if set(rule.part) <= in_use(rule) and names.isdisjoint(rule.without) and within(rule.when, traits)
+                if set(rule.part) <= in_use(rule) and within(rule.when, traits)
                 for key, value in flattened(with_traits(rule.model_extra, traits))
                 if rule.recipe in (None, recipe_of(key))
             )
