@@ -1,12 +1,14 @@
 """What can be checked on a CPU of whether a step can be replayed on a GPU."""
 
 import itertools
+from functools import partial
 from types import SimpleNamespace
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import pytest
 import torch
 
+from gvae_cli.training import muon, vae_learner
 from gvae_cli.training.cuda_graph import GraphedStep, Trace, obstacle
 from gvae_plugins.objectives.vae import Vae
 from helpers import trainer_for
@@ -102,6 +104,20 @@ def test_a_replay_is_checked_and_the_run_goes_on_as_an_eager_one(twins, monkeypa
 
     monkeypatch.setattr(GraphedStep, "capture", capture)
     assert (twins().graph is None) == ("runs eagerly" in said()) == bool(fault)
+
+
+def test_under_float16_the_run_goes_on_after_a_try_that_fails_halfway(twins, monkeypatch, said):
+    def capture(self):
+        def replay():
+            with patch.object(muon, "orthogonalise", side_effect=torch.OutOfMemoryError):
+                self.step(*self.inputs)
+
+        self.graph = SimpleNamespace(replay=replay)
+
+    monkeypatch.setattr(vae_learner, "pick_precision", lambda *_: torch.float16)
+    monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=2.0))
+    monkeypatch.setattr(GraphedStep, "capture", capture)
+    assert twins().graph is None and "no room" in said()
 
 
 def test_a_failed_capture_gives_the_generator_a_state_that_is_not_capturing(twins, monkeypatch, said):

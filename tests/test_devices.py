@@ -135,6 +135,16 @@ def test_a_card_without_kernels_is_passed_over_aloud_or_refused(gvae, guided, mo
     assert "Using the CPU" in said[0] and "no kernel image" in said[0]
 
 
+@pytest.mark.parametrize("name", ["auto", "cuda"])
+def test_taking_a_card_turns_tf32_off(monkeypatch, name):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    monkeypatch.setattr(devices, "kernel_fault", lambda _: None)
+    for key, value in {"is_available": lambda: True, "device_count": lambda: 1, "set_device": lambda _: None}.items():
+        monkeypatch.setattr(torch.cuda, key, value)
+    assert devices.pick_device(name) == torch.device("cuda", 0)
+    assert not torch.backends.cudnn.allow_tf32
+
+
 def exhaust_the_gpu(*_):
     raise torch.OutOfMemoryError
 

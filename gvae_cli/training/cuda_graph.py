@@ -134,6 +134,7 @@ class GraphedStep:
         if reason:
             log.info("The step runs eagerly, and not as a CUDA graph: %s.", reason)
             self.graph, self.terms = None, {}
+            self.learner.recover()
 
     def aside(self, inputs: tuple[Tensor, ...], trace: Trace | None = None) -> Terms:
         """An eager step, on the stream that is captured."""

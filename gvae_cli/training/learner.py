@@ -34,6 +34,9 @@ class Learner(ABC):
     def rehearse(self, batch: Batch) -> None:  # noqa: B027
         """Run the network as a step would, and update no weight."""
 
+    def recover(self) -> None:  # noqa: B027
+        """Forget a step that failed part of the way through."""
+
     def finish(self, steps: int) -> None:  # noqa: B027
         """Any fitting that waits until training is over."""
 

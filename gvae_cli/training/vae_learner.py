@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -144,6 +145,17 @@ class VaeLearner(Learner):
                 yield
         finally:
             self.scaler.load_state_dict(scaler)
+
+    def recover(self) -> None:
+        """A scaler notes how far each optimiser has got, in itself and on the optimiser."""
+        state, self.scaler = (
+            self.scaler.state_dict(),
+            torch.amp.GradScaler(self.device.type, enabled=self.scaler.is_enabled()),
+        )
+        self.scaler.load_state_dict(state)
+        for optimiser, note in product(self.model_optimisers, ("grad_scale", "found_inf")):
+            vars(optimiser).pop(note, None)
+        self.train_adversaries(False)
 
     def finish(self, steps: int) -> None:
         data = self.plan.data
