@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -40,18 +41,20 @@ def test_the_documented_plug_in_installs_and_trains(gvae, blocks, tmp_path, monk
     assert listed["broken"].startswith("BROKEN")
     assert "patches" in listed["patch-vae"]
     assert "no_such_module" in gvae("train", "--backbone", "broken", code=2).stderr
+    del registry.installed("backbone")["patch-vae"]
+    assert "needs the backbone 'patch-vae'. Install" in gvae("sample", "supervised", code=2).stderr
 
 
 def test_a_checkpoint_never_imports_the_file_that_it_names(gvae, blocks, tmp_path, monkeypatch):
     Path("mine.py").write_text(code_blocks("plugins.md", "python")[0] + "\nopen('imported', 'w').close()\n")
-    gvae("train", "--data", blocks, "--backbone", "mine.py:PatchVae", *TINY, "--out", "run")
+    said = gvae("train", "--data", blocks, "--backbone", "mine.py:PatchVae", *TINY, "--out", "run").stdout
     assert os.fsencode(tmp_path) not in Path("run/ckpt.safetensors").read_bytes()
     Path("imported").unlink()
     monkeypatch.setattr(backbones, "OWN", {})
     for command in (["traverse", "run"], ["train", "--resume", "--out", "run"]):
         assert "--backbone PATH/mine.py:PatchVae" in gvae(*command, code=2).stderr
     assert not Path("imported").exists()
-    gvae("traverse", "run", "--backbone", "mine.py:PatchVae")
+    gvae(*shlex.split(said.partition("Next: gvae ")[2]))
     gvae("train", "--resume", "--out", "run", "--backbone", "mine.py:PatchVae")
     assert "Did you mean 'PatchVae'" in gvae("train", "--backbone", "mine.py:PatchVAE2", code=2).stderr
 

@@ -239,7 +239,7 @@ def edit_files(
         kept_values(trained, job.keep, job.values)
     nearest = next(folder for folder in (out, *out.resolve().parents) if folder.is_dir())
     extended = bool(written_by_gvae([listing]))
-    outputs = outputs_for(trained, [*files.values(), table and table.path], force)
+    outputs = outputs_for(trained, [*files.values(), table.path if table else None], force)
     with (
         outputs.writing(out, [*files, *[listing] * (extended or not job.rendered)]),
         TemporaryDirectory(prefix=".gvae-", dir=nearest) as aside,

@@ -8,7 +8,7 @@ from gvae_cli.config.backbones import backbone_class, variant_of
 from gvae_cli.config.registry import Kind, find, installed
 from gvae_cli.config.schema import RunConfig, split_own
 from gvae_cli.config.settings import section, validated
-from gvae_cli.core import DataSpec, Settings
+from gvae_cli.core import DataSpec, Settings, UserError
 
 
 @dataclass(frozen=True)

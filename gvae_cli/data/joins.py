@@ -147,6 +147,8 @@ def by_position(table: Table, count: int, config: DataConfig) -> Join:
                 f"{table.path} has {counted(len(table.cells), 'row')} for {counted(count, 'example')}. "
                 "Give a row to each, in order, with NA for no value; or add a column 'id' that counts them from 0."
             )
+        if empty := count - len(table.cells):
+            aloud(f"Taking {counted(empty, 'empty row')} of {table.path.name} for examples with no value.")
         in_order = list(map(str, range(count)))
         for name, cells in table.cells.items() if config.key is None else ():
             if cells.tolist() != in_order and set(cells) == set(in_order) and not MEASURES.intersection(words_in(name)):

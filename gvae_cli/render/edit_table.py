@@ -92,7 +92,7 @@ def edit_table(
 
     `asked` has the values of those that were set: one for all, or one for each, with None where there was none.
     """
-    short, columns = fell_short(trained, readings), {}
+    short, columns = fell_short(trained, readings), dict[str, pd.Series]()
     for dial in trained.settable_dials:
         moments = {"before": pd.Series(in_own_units(dial, readings.before))}
         if dial.name in asked:
