@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 import torch
@@ -36,9 +37,10 @@ def speed(model: api.Model, folder: Path, suffix: str) -> None:
     data, dial, source = data_for(model.trained), model.trained.dials[0], Path(own_config(model.trained).source)
     rows = data.pick("all", 4 * FILES)
     rows = rows[dial.read(model.trained.encode(data.chunks(rows)).mean[:, dial.slots]).numpy() == 0][:FILES]
+    root = source if source.is_dir() else zipfile.Path(source)
     (inputs := folder / suffix).mkdir()
     for number, name in enumerate(data.ids_of(rows)):
-        image = Image.open(source / name)
+        image = Image.open((root / name).open("rb"))
         ImageOps.crop(image, max(0, min(image.size) - SIDE) // 2).resize((SIDE, SIDE)).save(
             inputs / f"{number}.{suffix}"
         )
