@@ -126,7 +126,7 @@ def seconds_to_goal(backbone: str, folder: Path, device: torch.device) -> float:
         if (reached := bound(trained, data, "test")["neg_elbo"]) <= GOAL:
             print(f"  gvae, {backbone}, {steps} steps: {trained.header.seconds:.2f} s (reached {reached:.1f})")
             return trained.header.seconds
-        steps = round(1.15 * steps)
+        steps = round(1.05 * steps)  # About as fine as the epochs of pythae are.
     return np.inf
 
 
