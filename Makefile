@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# onnxruntime has no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
@@ -21,7 +22,7 @@ PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
 
-# The oldest release of every dependency, under the tests that need no data set and no download. It needs Python 3.11.
+# The oldest release of every dependency, under the tests that need no data set and no download.
 FLOORS ?= $(VENV)/floors
 
 floors:
@@ -42,7 +43,7 @@ lint: setup
 wheel-check: setup
 	bash .ci/wheel-check $(abspath $(BIN))/python
 
-# learn2learn's source archive ships C files too old for Python 3.11, so they are made afresh. Its pinned
+# learn2learn's source archive ships C files too old for today's Python, so they are made afresh. Its pinned
 # requirements are left out: gym is the only one that importing it needs beyond what gvae has.
 learn2learn: $(VENV)/.learn2learn
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from gvae_cli.data.pixels import Whole, from_pixels, model_input, range_of
 from gvae_cli.data.rasters import Raster, from_pillow, read_image
 from gvae_cli.data.tables import TABLES, Table, read_table
 
-Example: TypeAlias = str | Path | Image.Image | np.ndarray | Tensor | pd.DataFrame | pd.Series
-Examples: TypeAlias = Example | Sequence[Example]
+type Example = str | Path | Image.Image | np.ndarray | Tensor | pd.DataFrame | pd.Series
+type Examples = Example | Sequence[Example]
 FRAME = Path("The DataFrame")
 
 

@@ -117,7 +117,8 @@ def edit_rows(
     edited, readings = edit_vectors(trained, x, from_own_labels(trained, values, labels), kept, rendered, labels)
     stated = readings.before.clone()
     for dial, own in (pair for pair in labels.items() if not pair[0].classes):
-        stated[~np.isnan(own), dial.slots[0]] = torch.tensor((own[~np.isnan(own)] - dial.offset) / dial.unit).float()
+        latents = torch.tensor((own - dial.offset) / dial.unit).float()
+        stated[~latents.isnan(), dial.slots[0]] = latents[~latents.isnan()]
     readings = replace(readings, stated=stated, asked=trained.set(stated, values))
     frame, changed = as_frame(edited, preprocess).set_axis(table.cells.index), ~torch.isclose(edited, x, 0, 0, True)
     cells = {

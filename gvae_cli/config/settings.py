@@ -4,14 +4,12 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from gvae_cli.config.schema import BUDGETS
 from gvae_cli.core import Settings, UserError, did_you_mean
-
-ConfigT = TypeVar("ConfigT", bound=BaseModel)
 
 
 def merged(*layers: Settings) -> Settings:
@@ -90,7 +88,7 @@ def read_settings(path: Path) -> Settings:
         raise UserError(f"{path} is not valid TOML in UTF-8: {error}.{hint}") from error
 
 
-def validated(schema: type[ConfigT], settings: Any, section: str = "") -> ConfigT:
+def validated[ConfigT: BaseModel](schema: type[ConfigT], settings: Any, section: str = "") -> ConfigT:
     """Build a config, turning the first fault into a message that names its key."""
     try:
         return schema.model_validate(settings)

@@ -123,7 +123,7 @@ def as_batch(array: np.ndarray, preprocess: Preprocess) -> np.ndarray:
 def in_units(edited: Tensor, x: Tensor, values: np.ndarray, low: ArrayLike, high: ArrayLike) -> np.ndarray:
     """`values`, which were scaled to `x`, as `edited` has them, in their own type. What did not change stays exact."""
     exact = np.result_type(values, np.float32)
-    new = np.asarray(low, exact) + edited.numpy() * np.subtract(high, low, dtype=exact)
+    new = np.asarray(low, exact) + edited.numpy() * (np.asarray(high, exact) - np.asarray(low, exact))
     if values.dtype.kind in "iu":
         new = new.round().clip(np.iinfo(values.dtype).min, np.iinfo(values.dtype).max)
     elif values.dtype.kind == "b":

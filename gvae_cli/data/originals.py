@@ -55,7 +55,7 @@ def all_bits(image: Image.Image, path: Path) -> np.ndarray:
     """[H, W, C] of 16 bits, upright."""
     import imagecodecs  # Few files need it.
 
-    array, exif = imagecodecs.imread(path, codec=str(image.format).lower()), image.getexif()
+    array, exif = imagecodecs.imread(path, str(image.format).lower()), image.getexif()
     planar = array.ndim == 3 and exif.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
     planes = array if planar else np.moveaxis(np.atleast_3d(array), 2, 0)
     return np.moveaxis(upright(planes, exif.get(ExifTags.Base.Orientation, 1)), 0, 2)
@@ -68,7 +68,7 @@ def save_all_bits(target: Path, values: np.ndarray, kind: str) -> None:
 
     channels, array = values.shape[2], np.ascontiguousarray(values.squeeze())
     if kind != "TIFF":
-        return imagecodecs.imwrite(target, array, codec=kind.lower())
+        return imagecodecs.imwrite(target, array, kind.lower())
     colour, alpha = "rgb" if channels > 2 else "minisblack", None if channels % 2 else ["unassalpha"]
     tifffile.imwrite(target, array, photometric=colour, extrasamples=alpha, metadata=None)
 

@@ -145,7 +145,7 @@ def require_alike(kind: str, tones: Sequence[Tones]) -> None:
                 f"others. Save them all alike. {CHOOSE}"
             )
     elif len(spans) > 4 and (widest := spans[order[: few + 1]])[-1] and (widest[:-1] > ODD * widest[1:]).any():
-        first = tones[order[0]]
+        first = tones[int(order[0])]
         raise UserError(
             f"{first.name} runs from {first.low:g} to {first.high:g}, and would make the others nearly black: "
             f"they span about {widest[-1]:g}. Rescale or remove it. {CHOOSE}"

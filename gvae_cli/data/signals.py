@@ -40,7 +40,7 @@ def is_axis(names: Sequence[str]) -> bool:
     places = np.array(list(map(place, names)))
     steps = np.abs(np.diff(places))
     counts = min(places) < FIRST_PLACE and (steps == 1).all()
-    return not counts and (names[0][0].isdigit() or steps.max() < 1.5 * steps.min())
+    return not counts and bool(names[0][0].isdigit() or steps.max() < 1.5 * steps.min())
 
 
 def is_smooth(values: np.ndarray) -> bool:

@@ -97,7 +97,7 @@ def pair_rows(data: Dataset, rows: np.ndarray, pair: Sequence[str], count: int) 
 def between(sides: list[Tensor], seed: int) -> Tensor:
     """Two classes' latents, [N, D] each → [2N, D], each at a uniformly random point between one of each class."""
     random = np.random.default_rng(seed)
-    starts, ends = (z[random.permutation(2 * len(z)) % len(z)] for z in sides)
+    starts, ends = (z[torch.from_numpy(random.permutation(2 * len(z)) % len(z))] for z in sides)
     return starts.lerp(ends, torch.from_numpy(random.random((len(starts), 1), np.float32)))
 
 

@@ -46,7 +46,7 @@ class Suite:
         """Means, and the generating factors or else the labels, of the held-out images that have them all."""
         labels = {name: each.values for name, each in self.data.columns.items() if len(each.classes) <= MOST_CLASSES}
         found = self.data.factors or (labels if len(labels) >= least else {})
-        known = ~np.isnan([np.zeros(len(self.rows)), *(values[self.rows] for values in found.values())]).any(0)
+        known = ~np.isnan(np.stack([np.zeros(len(self.rows)), *(each[self.rows] for each in found.values())])).any(0)
         return self.means[known], {name: values[self.rows][known] for name, values in found.items() if known.any()}
 
     def disentanglement(self, wanted: list[str]) -> Results | None:

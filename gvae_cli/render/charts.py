@@ -63,7 +63,7 @@ def draw_curves(axes: Axes, x: Tensor, preprocess: Preprocess, labels: Sequence[
     low, high = preprocess.low[part.start], preprocess.high[part.start]
     names = [each.name for each, span in with_spans(features_of(preprocess)) if part.start <= span.start < part.stop]
     places = np.array(list(map(place, names)))
-    places = places if is_monotonic(places) else np.arange(1, len(names) + 1)
+    places = places if is_monotonic(places) else np.arange(1.0, len(names) + 1)
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(x))) if len(x) > 1 else [BLUE]
     for at, (curve, colour) in enumerate(zip(low + (high - low) * x[:, part], colours, strict=True)):
         axes.plot(places, curve, color=colour, linewidth=1.1, label=labels[at] if labels else None)

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -28,11 +27,10 @@ from gvae_cli.model.trained import Trained
 from gvae_cli.reproduce.baselines.acgan import AcGan
 from gvae_cli.reproduce.jobs import Subject
 
-T = TypeVar("T")
 feature_network = cache(Features)
 
 
-def expect(subject: Subject, kind: type[T]) -> T:
+def expect[T](subject: Subject, kind: type[T]) -> T:
     if not isinstance(subject, kind):
         raise UserError(f"The baseline {type(subject).__name__} does not suit this experiment's measure or picture.")
     return subject

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from PIL import Image
@@ -22,12 +21,11 @@ from gvae_cli.reproduce.figures import PICTURES
 from gvae_cli.reproduce.jobs import Job, job_for
 from gvae_cli.reproduce.measures import MEASURES
 
-T = TypeVar("T", bound=BaseModel)
 PATHS = ("data.source", "data.labels", "measure.weights")
 """Changes that the results leave out, since they are local paths."""
 
 
-def chosen(kind: str, choice: Choice | None, known: dict[str, type[T]], changes: Settings) -> T | None:
+def chosen[T: BaseModel](kind: str, choice: Choice | None, known: dict[str, type[T]], changes: Settings) -> T | None:
     if choice is None:
         if section(changes, kind):
             raise UserError(f"This experiment has no {kind}, so {kind}.{next(iter(changes[kind]))} does nothing.")

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -26,7 +25,6 @@ from gvae_cli.training.parallel import World
 from gvae_cli.training.schedule import Schedule
 from gvae_cli.training.signals import Interrupted, caught_signals
 
-LearnerT = TypeVar("LearnerT", bound=Learner)
 Validate = Callable[[], dict[str, float]]
 """Measures the network as it stands, in evaluation mode. The lowest `val_loss` is the best."""
 
@@ -48,7 +46,7 @@ class Report:
         return where | {"images_per_second": round(self.images_per_second)} | self.terms | self.validation
 
 
-class Trainer(Generic[LearnerT]):
+class Trainer[LearnerT: Learner]:
     def __init__(self, plan: Plan, world: World, build: Callable[[Plan, World], LearnerT]) -> None:
         self.plan, self.world, self.config = plan, world, plan.config.train
         config, data, spec, device = plan.config, plan.data, plan.spec, world.device

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -12,8 +12,6 @@ from torch import Tensor, nn
 
 from gvae_cli.core import UserError
 from gvae_cli.model.devices import pick_device
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class World:
             dist.all_reduce(values := values.to(self.device) / self.size)
         return values.cpu()
 
-    def from_writer(self, work: Callable[[], T]) -> T:
+    def from_writer[T](self, work: Callable[[], T]) -> T:
         """What the first process makes, or the mistake that it finds, for every process."""
         if self.size == 1:
             return work()

@@ -90,5 +90,11 @@ def read(config: DataConfig, like: Preprocess | None) -> Dataset:
     distinct = indices % np.array([count - (name == "orientation") for name, count in GRID.items()], np.int16)[:, None]
     serials = np.ravel_multi_index(tuple(distinct if config.split_version > 1 else indices), tuple(GRID.values()))
     return Dataset(
-        "shapes", Sprites(preprocess.shape), preprocess, columns, ("shape",), factors=factors, hashes=serials
+        "shapes",
+        Sprites(preprocess.shape),
+        preprocess,
+        columns,
+        ("shape",),
+        factors=factors,
+        hashes=np.asarray(serials),
     )
