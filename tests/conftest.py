@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -14,6 +15,10 @@ from helpers import framed, patients, save, untrained_resnet, write_blocks, writ
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 REAL_DATA = Path(os.environ["GVAE_DATA"]).resolve() if os.environ.get("GVAE_DATA") else None
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # Commands freeze what they import, and Triton would report that as leaks.
 
 
 @pytest.fixture(scope="session", autouse=True)

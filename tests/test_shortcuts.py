@@ -18,7 +18,19 @@ from gvae_cli.data.config import DataConfig
 from gvae_cli.data.load import load_data
 from gvae_cli.evaluation import bootstrap, classifier
 from gvae_cli.model.density import FLOOR, mixture_of
-from helpers import plan_for
+from helpers import GVAE, plan_for
+
+CARELESS = """
+import atexit
+from gvae_backbones.mlp_vae import MlpVae
+
+class Careless(MlpVae):
+    pass
+
+Careless.log = open("careless.log", "w")
+Careless.log.write("begun")
+atexit.register(print, "ended")
+"""
 
 
 @pytest.mark.parametrize(
@@ -30,6 +42,16 @@ def test_a_command_imports_no_slow_library_that_it_does_not_use(guided, command,
     lines = subprocess.run(words, check=True, capture_output=True, text=True).stderr.splitlines()
     imported = {line.split()[-1].partition(".")[0] for line in lines}
     assert "pydantic" in imported and imported.isdisjoint(unused.split())
+
+
+@pytest.mark.parametrize(("steps", "status"), [("1", 0), ("1 --attrs absent", 2)])
+def test_the_quick_exit_is_quiet_and_loses_nothing(blocks, tmp_path, steps, status):
+    (tmp_path / "careless.py").write_text(CARELESS)
+    words = [*GVAE, "train", "--data", blocks, "--backbone", "careless.py:Careless", "--steps", *steps.split()]
+    result = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode == status
+    assert result.stdout.endswith("ended\n") and (tmp_path / "careless.log").read_text() == "begun"
+    assert "leaked" not in result.stderr
 
 
 def test_patch_convolutions_have_the_plain_ones_values_and_gradients(monkeypatch):

@@ -2,10 +2,13 @@
 
 import atexit
 import gc
+import io
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from importlib import import_module
 from importlib.metadata import version
@@ -130,8 +133,25 @@ for name, command in {
     app.command(name)(guarded(command))  # type: ignore[arg-type]
 
 
+FILES = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+
+
+def leave(status: int) -> None:
+    """Taking torch apart takes over a second, and with its objects frozen, Triton would report them as leaks."""
+    gc.unfreeze()
+    for file in [each for each in gc.get_objects() if type(each) in FILES]:  # A plug-in may have left one open.
+        with suppress(OSError, ValueError):
+            file.flush()
+    os._exit(status)
+
+
 def main() -> None:
+    status = 1
+    atexit.register(lambda: leave(status))  # Before any library or plug-in registers its own, and so run after those.
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")
-    atexit.register(gc.freeze)  # Or Python searches everything for garbage as it exits.
-    app(prog_name="gvae")
+    try:
+        app(prog_name="gvae")
+    except SystemExit as end:
+        status = end.code if isinstance(end.code, int) else int(end.code is not None)
+        raise
