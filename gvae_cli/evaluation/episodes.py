@@ -70,8 +70,8 @@ def require_learn2learn() -> None:
         import learn2learn  # noqa: F401
     except ImportError as error:
         raise UserError(
-            "--protocol learn2learn needs the learn2learn package. Its release does not build on Python 3.11 or "
-            "later as it stands; in a checkout of gvae, run: make learn2learn"
+            "--protocol learn2learn needs the learn2learn package. Its release does not build on this Python "
+            "as it stands; in a checkout of gvae, run: make learn2learn"
         ) from error
 
 
