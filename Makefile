@@ -19,8 +19,9 @@ demo: setup
 # The tests' networks are too small to share among threads, so each core gets a process.
 PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+# The hub's client overflows on a timeout of more than 24 days, which some environments set.
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+	HF_HUB_ETAG_TIMEOUT=600 OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
 
 # The oldest release of every dependency, under the tests that need no data set and no download.
 FLOORS ?= $(VENV)/floors
