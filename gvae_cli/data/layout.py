@@ -1,12 +1,12 @@
 """What the folders of image files say of their splits and classes."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from gvae_cli.core.errors import UserError, aloud, counted, some
 from gvae_cli.data.column import Column
 from gvae_cli.data.config import DataConfig
+from gvae_cli.data.names import shared_parts
 from gvae_cli.data.words import CONTAINERS, SIDES, folded, side_named, without_side, words_in
 
 UNLABELLED = {"pred", "predict", "prediction", "predictions", "unlabeled", "unlabelled"}
@@ -61,7 +61,7 @@ def one_spelling(classes: list[str | None], sides: Sequence[str | None]) -> list
 def read_layout(source: str, names: Sequence[str], config: DataConfig) -> tuple[Column, list[str | None]]:
     """Each image's class, and its split where the folders give one."""
     folders = [name.split("/")[:-1] for name in names]
-    common = len(os.path.commonprefix(folders))  # noqa: RUF071
+    common = len(shared_parts(names))
     sides: list[str | None] = [None] * len(names)
     if (level := split_level(source, set(map(tuple, folders)), common, config.split_version)) is not None:
         sides = [side_named(parts[level]) or UNUSED for parts in folders]

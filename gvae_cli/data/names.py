@@ -1,11 +1,11 @@
 """Finds images by the ways in which a table may name them, or their subjects."""
 
 import filecmp
-import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +28,14 @@ def is_file_name(cell: str) -> bool:
     return stem(cell) != cell
 
 
+def shared_parts(ids: Sequence[str]) -> list[str]:
+    """The folders that every path starts with."""
+    levels = zip(*{tuple(each.split("/")[:-1]) for each in ids}, strict=False)
+    return [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
+
+
 def shared_folder(ids: Sequence[str]) -> str:
-    return os.path.commonprefix(list(ids)).rpartition("/")[0]  # noqa: RUF071
+    return "/".join(shared_parts(ids))
 
 
 def unpadded(name: str) -> str:
